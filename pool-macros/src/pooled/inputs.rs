@@ -1,0 +1,103 @@
+//! Moves a function's arguments into its task.
+//!
+//! Every argument goes whole, used or not, and is bound again in order, so that a guard or a
+//! permit is dropped when the body ends, as in a plain call.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{FnArg, Pat, PatIdent, Signature, parse_quote};
+
+#[derive(Default)]
+pub struct Inputs {
+    /// Gives the attribute's expressions the names that patterns bind, by reference.
+    pub for_caller: TokenStream,
+    /// Binds the arguments in the task.
+    pub for_task: TokenStream,
+}
+
+/// Makes each argument of `signature` a plain name.
+pub fn take(signature: &mut Signature) -> Inputs {
+    let mut inputs = Inputs::default();
+    for (index, input) in signature.inputs.iter_mut().enumerate() {
+        let FnArg::Typed(input) = input else { continue };
+        let conditions: Vec<_> =
+            input.attrs.iter().filter(|it| it.path().is_ident("cfg")).cloned().collect();
+        // Lint levels belong where the name is now bound.
+        let attributes = std::mem::replace(&mut input.attrs, conditions.clone());
+        let pattern = (*input.pat).clone();
+        let name = match &pattern {
+            Pat::Ident(PatIdent { by_ref: None, subpat: None, ident, .. })
+                if !ident.to_string().starts_with('_') =>
+            {
+                ident.clone()
+            }
+            _ => {
+                let name = format_ident!("argument{index}", span = Span::mixed_site());
+                let mut borrowing = pattern.clone();
+                ByReference.visit_pat_mut(&mut borrowing);
+                inputs.for_caller.extend(
+                    quote!(#(#conditions)* #[allow(unused_variables)] let #borrowing = #name;),
+                );
+                inputs
+                    .for_task
+                    .extend(quote!(#(#conditions)* #[allow(unused_mut)] let mut #name = #name;));
+                name
+            }
+        };
+        inputs.for_task.extend(quote!(#(#attributes)* let #pattern = #name;));
+        *input.pat = parse_quote!(#name);
+    }
+    inputs
+}
+
+struct ByReference;
+
+impl VisitMut for ByReference {
+    fn visit_pat_ident_mut(&mut self, it: &mut PatIdent) {
+        // A capital letter starts a unit struct or a constant, not a binding.
+        if !it.ident.to_string().starts_with(char::is_uppercase) {
+            (it.by_ref, it.mutability) = (Some(Default::default()), None);
+        }
+        visit_mut::visit_pat_ident_mut(self, it);
+    }
+}
+
+/// Writes `name` for each `self` that means the receiver.
+pub fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
+    let mut tokens = tokens.into_iter().peekable();
+    let mut renamed = TokenStream::new();
+    // From `fn name` to the end of that nested function, whose `self` is its own.
+    let mut in_function = false;
+    let mut in_use = false;
+    while let Some(token) = tokens.next() {
+        let is_path = matches!(tokens.peek(), Some(TokenTree::Punct(next)) if next.as_char() == ':' && next.spacing() == proc_macro2::Spacing::Joint);
+        renamed.extend([match token {
+            TokenTree::Ident(ident) if ident == "self" && !in_function && !in_use && !is_path => {
+                Ident::new(&name.to_string(), name.span().located_at(ident.span())).into()
+            }
+            TokenTree::Group(group) if !in_function && !in_use => {
+                let mut copy = Group::new(group.delimiter(), rename_self(group.stream(), name));
+                copy.set_span(group.span());
+                copy.into()
+            }
+            token => {
+                match &token {
+                    TokenTree::Ident(ident) if ident == "fn" => {
+                        in_function |= matches!(tokens.peek(), Some(TokenTree::Ident(_)))
+                    }
+                    TokenTree::Ident(ident) if ident == "use" => in_use = !in_function,
+                    TokenTree::Punct(punct) if punct.as_char() == ';' => {
+                        (in_function, in_use) = (false, false)
+                    }
+                    TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => {
+                        in_function = false
+                    }
+                    _ => {}
+                }
+                token
+            }
+        }]);
+    }
+    renamed
+}

@@ -1,0 +1,160 @@
+//! What a `#[pooled]` asks for, and whether its function allows that.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr, FnArg, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type};
+
+use crate::arguments::{Arguments, Errors};
+use crate::function::Function;
+use crate::types::{bare, first_borrow, name_of};
+
+const KNOWN: [&str; 8] = [
+    "pool = \"io\"",
+    "detach",
+    "wait",
+    "priority = 1",
+    "key = user_id",
+    "delay = Duration::from_secs(1)",
+    "queue_timeout = \"2s\"",
+    "name = \"load\"",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Handle,
+    Detach,
+    Wait,
+    Async,
+}
+
+pub struct Pooled {
+    pub form: Form,
+    pub pool: Option<LitStr>,
+    pub name: Option<LitStr>,
+    pub priority: Option<Expr>,
+    pub key: Option<Expr>,
+    pub delay: Option<Expr>,
+    pub queue_timeout: Option<LitStr>,
+    pub runtime: TokenStream,
+    /// The receiver is `&Arc<Self>`, and the task takes a clone.
+    pub clones_self: bool,
+}
+
+impl Pooled {
+    pub fn new(arguments: TokenStream, function: &Function, errors: &mut Errors) -> Self {
+        let signature = &function.signature;
+        let mut arguments = Arguments::parse(arguments, &KNOWN, errors);
+        if arguments.flag("pool").is_none() && arguments.errors.is_empty() {
+            arguments.errors.at_attribute("name the pool: `#[pooled(pool = \"io\")]`");
+        }
+        if let (Some(_), Some(delay)) = (arguments.flag("key"), arguments.flag("delay")) {
+            arguments.errors.at(
+                delay,
+                "`delay` would let a later call overtake one with the same `key`; keep one",
+            );
+        }
+        let form = form(&mut arguments, signature);
+        let pooled = Self {
+            form,
+            pool: arguments.text("pool"),
+            name: arguments.text("name"),
+            priority: arguments.expression("priority"),
+            key: arguments.expression("key"),
+            delay: arguments.expression("delay"),
+            queue_timeout: arguments.text("queue_timeout"),
+            runtime: arguments.runtime(),
+            clones_self: form != Form::Wait && signature.receiver().is_some_and(is_borrowed_arc),
+        };
+        if let Some(Expr::Lit(text)) = &pooled.delay {
+            errors.at(text, "`delay` is a `Duration`, as in `delay = Duration::from_secs(1)`");
+        }
+        pooled.check_signature(signature, errors);
+        pooled
+    }
+
+    fn check_signature(&self, signature: &Signature, errors: &mut Errors) {
+        if let Some(keyword) = &signature.constness {
+            errors.at(
+                keyword,
+                "a pooled function runs on a thread, so it cannot be `const`; remove `const`",
+            );
+        }
+        if let Some(abi) = &signature.abi {
+            errors.at(abi, "a pooled function cannot be `extern`; call it from one that is");
+        }
+        match (self.form, &signature.output) {
+            (Form::Wait, ReturnType::Default) => {
+                errors.at(&signature.ident, "`wait` needs a way to report a rejection or a panic; return `Result<(), TaskError>`");
+            }
+            (Form::Wait, _) => {}
+            _ => self.check_ownership(signature, errors),
+        }
+    }
+
+    /// A task may outlive its call, so it must own what it takes and what it gives.
+    fn check_ownership(&self, signature: &Signature, errors: &mut Errors) {
+        let or_wait = if self.form == Form::Async { "" } else { ", or use `wait`" };
+        let mut borrows = false;
+        for input in &signature.inputs {
+            let (tokens, fix) = match input {
+                FnArg::Receiver(receiver) if self.clones_self || !borrows_self(receiver) => {
+                    continue;
+                }
+                FnArg::Receiver(receiver) => {
+                    (receiver.to_token_stream(), "`self: &Arc<Self>` or `self`")
+                }
+                FnArg::Typed(input) => match first_borrow(&input.ty) {
+                    Some(borrow) => (borrow.tokens, borrow.owned),
+                    None => continue,
+                },
+            };
+            borrows = true;
+            errors
+                .at(tokens, format_args!("the task may outlive this borrow; take {fix}{or_wait}"));
+        }
+        if let (ReturnType::Type(_, output), false) = (&signature.output, borrows)
+            && let Some(borrow) = first_borrow(output)
+        {
+            errors.at(
+                borrow.tokens,
+                format_args!("a task's result cannot borrow; return {}{or_wait}", borrow.owned),
+            );
+        }
+    }
+}
+
+fn form(arguments: &mut Arguments<'_>, signature: &Signature) -> Form {
+    match (signature.asyncness, arguments.flag("detach"), arguments.flag("wait")) {
+        (None, None, None) => Form::Handle,
+        (None, Some(_), None) => Form::Detach,
+        (None, None, Some(_)) => Form::Wait,
+        (None, Some(_), Some(wait)) => {
+            arguments.errors.at(wait, "`detach` returns at once and `wait` blocks; keep one");
+            Form::Detach
+        }
+        (Some(_), detach, wait) => {
+            if let Some(flag) = detach.or(wait) {
+                arguments.errors.at(
+                    &flag,
+                    format_args!("an `async fn` is awaited; remove `{flag}`, or remove `async`"),
+                );
+            }
+            Form::Async
+        }
+    }
+}
+
+fn is_borrowed_arc(receiver: &Receiver) -> bool {
+    let ReceiverKind::Typed(_, written) = &receiver.kind else { return false };
+    matches!(bare(written), Type::Reference(it) if it.mutability.is_none() && name_of(&it.elem).as_deref() == Some("Arc"))
+}
+
+fn borrows_self(receiver: &Receiver) -> bool {
+    match &receiver.kind {
+        ReceiverKind::Reference(_, lifetime, _) => {
+            lifetime.as_ref().is_none_or(|lifetime| lifetime.ident != "static")
+        }
+        ReceiverKind::Typed(_, written) => first_borrow(written).is_some(),
+        _ => false,
+    }
+}

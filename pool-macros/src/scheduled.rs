@@ -1,0 +1,74 @@
+//! `#[scheduled]`. Its values are read by the runtime, with the parsers of `pools.yaml`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use crate::arguments::{Arguments, Errors};
+use crate::function::Function;
+
+const KNOWN: [&str; 8] = [
+    "every = \"30s\"",
+    "fixed_delay = \"30s\"",
+    "cron = \"0 3 * * *\"",
+    "zone = \"Europe/Paris\"",
+    "initial_delay = \"10s\"",
+    "missed = \"skip\"",
+    "pool = \"timers\"",
+    "name = \"sweep\"",
+];
+const KEYS: [&str; 7] = ["every", "fixed_delay", "cron", "zone", "initial_delay", "missed", "pool"];
+
+pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Errors) -> TokenStream {
+    let mut arguments = Arguments::parse(arguments, &KNOWN, errors);
+    check_combination(&mut arguments);
+    let (runtime, private, ident) =
+        (arguments.runtime(), arguments.private(), &function.signature.ident);
+    let name =
+        arguments.text("name").map_or_else(|| ident.unraw().to_string(), |name| name.value());
+    let values: Vec<_> = KEYS
+        .into_iter()
+        .filter_map(|key| arguments.text(key).map(|text| quote!((#key, #text))))
+        .collect();
+    function.check_plain("scheduled", 0, "()", errors);
+    if errors.is_empty() {
+        let result = quote_spanned!(function.signature.output.span()=> #ident());
+        let schedule = quote! {
+            #private::Scheduled {
+                site: #private::Site::named(#name),
+                name: #name,
+                file: ::core::file!(),
+                line: ::core::line!(),
+                arguments: &[#(#values),*],
+                run: || #runtime::Detached::complaint(#result),
+            }
+        };
+        function.register(&private, schedule);
+    }
+    function.into_token_stream()
+}
+
+fn check_combination(arguments: &mut Arguments<'_>) {
+    let rules: Vec<_> = KEYS[..3].iter().filter_map(|rule| arguments.flag(rule)).collect();
+    match &rules[..] {
+        [] if arguments.errors.is_empty() => {
+            arguments.errors.at_attribute("say when it runs: `every = \"30s\"`, `fixed_delay = \"30s\"` or `cron = \"0 3 * * *\"`");
+        }
+        [first, second, ..] => arguments
+            .errors
+            .at(second, format_args!("`{second}` does not go with `{first}`; keep one")),
+        [rule] => {
+            let misfit = arguments
+                .flag("zone")
+                .filter(|_| rule != "cron")
+                .or(arguments.flag("missed").filter(|_| rule == "fixed_delay"));
+            if let Some(misfit) = misfit {
+                arguments
+                    .errors
+                    .at(&misfit, format_args!("`{misfit}` has no effect with `{rule}`; remove it"));
+            }
+        }
+        [] => {}
+    }
+}

@@ -1,0 +1,74 @@
+//! What the kernel and the hardware have to say.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::time::{Duration, Instant};
+
+pub fn cpus() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+#[derive(Default)]
+pub struct Threads {
+    /// Nanoseconds on a CPU, by thread.
+    pub cpu: BTreeMap<std::path::PathBuf, u64>,
+    /// How often they have been put on a CPU.
+    pub wake_ups: u64,
+}
+
+/// The threads of `process` whose names start with `prefix`, other than the main thread, which
+/// is the one that reads these files. Linux only.
+pub fn threads(process: &str, prefix: &str) -> Threads {
+    let mut threads = Threads::default();
+    let all = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    for thread in all.map(|entry| entry.path()).skip(1) {
+        let read = |name| fs::read_to_string(thread.join(name)).unwrap_or_default();
+        let fields: Vec<u64> = read("schedstat").split_whitespace().flat_map(str::parse).collect();
+        if let ([cpu, _, wake_ups], true) = (&fields[..], read("comm").starts_with(prefix)) {
+            threads.wake_ups += wake_ups;
+            threads.cpu.insert(thread, *cpu);
+        }
+    }
+    threads
+}
+
+pub fn cpu_since(process: &str, before: BTreeMap<std::path::PathBuf, u64>) -> Duration {
+    let spent =
+        |(thread, cpu): (_, u64)| cpu.saturating_sub(before.get(&thread).copied().unwrap_or(0));
+    Duration::from_nanos(threads(process, "").cpu.into_iter().map(spent).sum())
+}
+
+/// The time for one word to go to another CPU and back: the floor under any round trip. On a
+/// virtual machine it changes as the host moves the CPUs.
+pub fn ping_pong() -> Option<f64> {
+    const TRIPS: u32 = 5000;
+    let ball = AtomicU32::new(0);
+    let play = |first: u32| {
+        let started = Instant::now();
+        for turn in (first..2 * TRIPS).step_by(2) {
+            let mut polls = 0_u32;
+            while ball.load(Acquire) != turn {
+                polls += 1;
+                if polls.is_multiple_of(1 << 16) {
+                    std::thread::yield_now();
+                }
+            }
+            ball.store(turn + 1, Release);
+        }
+        started.elapsed().as_nanos() as f64 / f64::from(TRIPS)
+    };
+    let game = || {
+        std::thread::scope(|scope| {
+            let other = scope.spawn(|| play(1));
+            play(0).min(other.join().unwrap())
+        })
+    };
+    (cpus() > 1).then(game)
+}
+
+/// This thread's time on a CPU.
+pub fn own_cpu() -> Duration {
+    let text = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    Duration::from_nanos(text.split(' ').next().and_then(|cpu| cpu.parse().ok()).unwrap_or(0))
+}

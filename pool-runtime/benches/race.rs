@@ -1,0 +1,127 @@
+//! Runs contenders in turn, round after round, and prints one row of a table.
+
+use std::time::Duration;
+
+use crate::probes;
+use crate::workloads::Workload;
+
+pub const OURS: &str = "ours";
+const ROUNDS: usize = 7;
+/// Each contender gets as many tasks as it can do in about this time.
+const RUN: Duration = Duration::from_millis(50);
+/// A setting this many times slower than its pool's best in the trial runs is left out.
+const HOPELESS: f64 = 3.0;
+
+pub struct Contender {
+    /// Contenders in one column are settings of one pool, and the best is shown.
+    column: &'static str,
+    /// Runs this many tasks, and returns nanoseconds.
+    run: Box<dyn FnMut(Workload, u64) -> f64>,
+}
+
+impl Contender {
+    pub fn new(column: &'static str, run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
+        Self { column, run: Box::new(run) }
+    }
+
+    /// Warms up, and returns a number of tasks and what each then took.
+    fn calibrate(&mut self, workload: Workload) -> (u64, f64) {
+        if let Some(tasks) = workload.fixed_size() {
+            return (tasks, (self.run)(workload, tasks));
+        }
+        let (mut tasks, mut best) = (64_u64.next_multiple_of(workload.unit()), f64::MAX);
+        for _ in 0..4 {
+            let each = (self.run)(workload, tasks);
+            best = best.min(each);
+            tasks = ((RUN.as_nanos() as f64 / each) as u64)
+                .clamp(64, 100 * tasks)
+                .next_multiple_of(workload.unit());
+        }
+        (tasks, best)
+    }
+}
+
+pub fn quantile(mut values: Vec<f64>, quantile: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * quantile).round() as usize]
+}
+
+pub fn show(nanos: f64) -> String {
+    if nanos < 99.95 { format!("{nanos:.1}") } else { format!("{nanos:.0}") }
+}
+
+/// One column's figures: the median, lowest and highest of its best setting.
+pub struct Figures {
+    pub column: &'static str,
+    pub median: f64,
+    range: (f64, f64),
+}
+
+impl std::fmt::Display for Figures {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}-{})", show(self.median), show(self.range.0), show(self.range.1))
+    }
+}
+
+/// The figures of each column, and the median time of a ping-pong between the rounds.
+pub fn measure(workload: Workload, contenders: &mut [Contender]) -> (Vec<Figures>, Option<f64>) {
+    let trials: Vec<_> =
+        contenders.iter_mut().map(|it| (it.column, it.calibrate(workload))).collect();
+    let hopeful = |index: usize| {
+        let (column, (_, each)) = trials[index];
+        trials.iter().all(|(other, (_, best))| *other != column || each < best * HOPELESS)
+    };
+    let mut order: Vec<_> = (0..contenders.len()).filter(|&index| hopeful(index)).collect();
+    let (mut results, mut floors) = (vec![Vec::new(); contenders.len()], Vec::new());
+    for _ in 0..ROUNDS {
+        floors.extend(probes::ping_pong());
+        for &index in &order {
+            results[index].push((contenders[index].run)(workload, trials[index].1.0));
+        }
+        order.rotate_left(1);
+    }
+    let mut columns: Vec<Figures> = Vec::new();
+    for (contender, runs) in contenders.iter().zip(results).filter(|(_, runs)| !runs.is_empty()) {
+        let at = |share| quantile(runs.clone(), share);
+        let figures =
+            Figures { column: contender.column, median: at(0.5), range: (at(0.0), at(1.0)) };
+        match columns.iter_mut().find(|other| other.column == figures.column) {
+            Some(other) if figures.median < other.median => *other = figures,
+            Some(_) => {}
+            None => columns.push(figures),
+        }
+    }
+    (columns, (!floors.is_empty()).then(|| quantile(floors, 0.5)))
+}
+
+/// A Markdown table. Its first contender is ours, and every row has the same columns.
+#[derive(Default)]
+pub struct Table {
+    has_heading: bool,
+}
+
+impl Table {
+    pub fn row(&mut self, label: &str, workload: Workload, contenders: &mut [Contender]) {
+        let (columns, floor) = measure(workload, contenders);
+        if !std::mem::replace(&mut self.has_heading, true) {
+            let names: Vec<_> = columns.iter().map(|it| it.column).collect();
+            println!(
+                "| ns: median (range) | {} | best other / ours | ping-pong |",
+                names.join(" | ")
+            );
+            println!("|---{}|", "|--:".repeat(names.len() + 2));
+        }
+        let best = columns[1..].iter().map(|it| it.median).fold(f64::NAN, f64::min);
+        let ratio = if best.is_nan() {
+            "-".to_owned()
+        } else {
+            format!("**{:.2}**", best / columns[0].median)
+        };
+        let cells: Vec<_> = columns.iter().map(Figures::to_string).collect();
+        println!(
+            "| {label} | {} | {ratio} | {} |",
+            cells.join(" | "),
+            floor.map_or_else(|| "-".to_owned(), show)
+        );
+    }
+}

@@ -1,0 +1,53 @@
+//! Recursive fork and join, with a task for every call.
+
+use std::time::Instant;
+
+use pool_runtime::pooled;
+
+use crate::race::{Contender, OURS, Table};
+use crate::workloads::{Workload, fibonacci, per_task};
+use crate::{jdk, ours, peers};
+
+#[pooled(pool = "stealing")]
+fn pooled_fibonacci(n: u64) -> u64 {
+    if n < 2 {
+        return n;
+    }
+    let (a, b) = (pooled_fibonacci(n - 1), pooled_fibonacci(n - 2));
+    b.join().unwrap() + a.join().unwrap()
+}
+
+fn scoped_fibonacci(n: u64) -> u64 {
+    if n < 2 {
+        return n;
+    }
+    let (mut a, mut b) = (0, 0);
+    rayon::scope(|scope| {
+        scope.spawn(|_| a = scoped_fibonacci(n - 1));
+        scope.spawn(|_| b = scoped_fibonacci(n - 2));
+    });
+    a + b
+}
+
+fn entry(column: &'static str, compute: impl Fn(u64) -> u64 + 'static) -> Contender {
+    Contender::new(column, move |workload, tasks| {
+        let Workload::Fork(n) = workload else { unreachable!() };
+        let started = Instant::now();
+        assert_eq!(compute(n), fibonacci(n));
+        per_task(started.elapsed(), tasks)
+    })
+}
+
+pub fn forks() {
+    let mut table = Table::default();
+    for workers in [2, 16, 64] {
+        ours::resize("stealing", workers);
+        let rayon = peers::rayon_pool(workers);
+        let mut contenders = vec![
+            entry(OURS, |n| pooled_fibonacci(n).join().unwrap()),
+            entry("rayon::scope", move |n| rayon.install(|| scoped_fibonacci(n))),
+        ];
+        contenders.extend(jdk::pools(&["FORK_JOIN"], workers));
+        table.row(&format!("fib(29), {workers} workers"), Workload::Fork(29), &mut contenders);
+    }
+}

@@ -1,0 +1,87 @@
+//! What `#[main]` wraps around `main`.
+#![allow(missing_docs)] // Only generated code uses these.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use crate::registry;
+use crate::report::lock;
+
+/// What `main` may return.
+#[diagnostic::on_unimplemented(
+    message = "`#[pool_runtime::main]` cannot tell whether a `{Self}` is a failure",
+    note = "return `()`, `ExitCode`, or a `Result` of one of them"
+)]
+pub trait MainResult {
+    fn is_failure(&self) -> bool;
+}
+
+impl MainResult for () {
+    fn is_failure(&self) -> bool {
+        false
+    }
+}
+
+impl MainResult for ExitCode {
+    fn is_failure(&self) -> bool {
+        *self != Self::SUCCESS
+    }
+}
+
+impl<T: MainResult, E> MainResult for Result<T, E> {
+    fn is_failure(&self) -> bool {
+        self.as_ref().map_or(true, T::is_failure)
+    }
+}
+
+pub fn run_main<R: MainResult>(setup: fn(), main: impl FnOnce() -> R) -> R {
+    begin(setup);
+    let result = panic::catch_unwind(AssertUnwindSafe(main));
+    end(result.as_ref().map_or(true, R::is_failure));
+    result.unwrap_or_else(|panic| panic::resume_unwind(panic))
+}
+
+/// Drains on another thread, so that this one keeps driving the timers and sockets that tasks use.
+pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output = R>) -> R {
+    begin(setup);
+    let result = {
+        let mut main = pin!(main);
+        let poll = |cx: &mut std::task::Context<'_>| match panic::catch_unwind(AssertUnwindSafe(|| main.as_mut().poll(cx))) {
+            Ok(poll) => poll.map(Ok),
+            Err(panic) => Poll::Ready(Err(panic)),
+        };
+        std::future::poll_fn(poll).await
+    };
+    let failed = result.as_ref().map_or(true, R::is_failure);
+    // `None` once the drain has ended.
+    let waiting = Arc::new(Mutex::new(Some(Waker::noop().clone())));
+    let waiter = waiting.clone();
+    let drain = move || {
+        end(failed);
+        let waker = lock(&waiter).take();
+        waker.into_iter().for_each(Waker::wake);
+    };
+    match std::thread::Builder::new().name("pool-exit".into()).spawn(drain) {
+        Ok(_) => {
+            let wait = |waker: &mut Waker, cx: &std::task::Context<'_>| waker.clone_from(cx.waker());
+            std::future::poll_fn(|cx| lock(&waiting).as_mut().map(|it| wait(it, cx)).map_or(Poll::Ready(()), |()| Poll::Pending)).await;
+        }
+        Err(_) => end(true),
+    }
+    result.unwrap_or_else(|panic| panic::resume_unwind(panic))
+}
+
+fn begin(setup: fn()) {
+    if let Err(error) = super::init() {
+        eprintln!("{error}");
+        std::process::exit(2);
+    }
+    setup();
+}
+
+fn end(failed: bool) {
+    registry::drain_process(failed).unwrap_or_else(|abandoned| registry::fail_exit(&abandoned));
+}

@@ -1,0 +1,66 @@
+//! Starting the process's pools, and what runs beside them.
+
+use std::sync::{Arc, Mutex};
+
+use figment::Figment;
+
+use crate::config::{ConfigError, Source};
+use crate::registry;
+use crate::report::lock;
+
+/// Loads the configuration, checks every annotation against it, and starts schedules, the file
+/// watcher and the admin endpoint. Calling it again does nothing.
+///
+/// [`#[main]`](macro@crate::main) calls this. Without either, the first pooled call loads the
+/// configuration, and panics if it is wrong.
+///
+/// # Errors
+///
+/// With everything that is wrong. Then no thread has been started.
+///
+/// ```standalone_crate
+/// if let Err(error) = pool_runtime::init() {
+///     eprintln!("{error}");
+///     std::process::exit(2);
+/// }
+/// ```
+pub fn init() -> Result<(), ConfigError> {
+    start(None)
+}
+
+/// As [`init`], with `figment` in place of `pools.yaml`. The profile and the environment still
+/// apply on top.
+///
+/// # Errors
+///
+/// As for `init`, and if the pools are already configured.
+///
+/// ```standalone_crate
+/// use pool_runtime::figment::Figment;
+///
+/// pool_runtime::init_with(Figment::new().merge(("pools.db.max", 8)))?;
+/// assert_eq!(pool_runtime::pool("db")?.stats().max, 8);
+/// # Ok::<(), pool_runtime::ConfigError>(())
+/// ```
+pub fn init_with(figment: Figment) -> Result<(), ConfigError> {
+    start(Some(Source::Figment(Arc::new(figment))))
+}
+
+fn start(source: Option<Source>) -> Result<(), ConfigError> {
+    static STARTED: Mutex<bool> = Mutex::new(false);
+    let registry = registry::initialise(source)?;
+    let mut started = lock(&STARTED);
+    if !*started {
+        #[cfg(feature = "admin")]
+        let endpoint = crate::admin::bind(registry)?;
+        #[cfg(feature = "watch")]
+        registry.start_watching()?;
+        #[cfg(feature = "admin")]
+        endpoint.map(crate::admin::Endpoint::start).transpose()?;
+        *started = true;
+        drop(started);
+        registry.prestart();
+        registry.start_schedules();
+    }
+    Ok(())
+}

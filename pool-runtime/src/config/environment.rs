@@ -1,0 +1,156 @@
+//! Reads `POOLS_…` variables against the names that are known.
+
+use std::collections::BTreeMap;
+
+use super::document::{Entry, Section, check_name};
+use super::keys::{self, KeyInfo, Table};
+use super::{Layer, Origin, Problem, Problems, Variables, suggest};
+
+/// Variables that choose the configuration rather than belong to it.
+const SELECTORS: [&str; 4] = ["config", "profile", "cpus", "check"];
+
+/// A name as it is compared: in lower case, with each run of separators as one underscore.
+fn squash(name: &str) -> String {
+    let words: Vec<_> = name.split(['_', '-', '.', ' ']).filter(|word| !word.is_empty()).collect();
+    words.join("_").to_lowercase()
+}
+
+/// The known names of one kind of entry, by their squashed form.
+#[derive(Default)]
+pub(super) struct Names(BTreeMap<String, Vec<String>>);
+
+impl Names {
+    pub fn add(&mut self, name: &str) {
+        let same = self.0.entry(squash(name)).or_default();
+        if !same.iter().any(|known| known == name) {
+            same.push(name.to_owned());
+        }
+    }
+}
+
+/// Each way to read `name` as an entry's squashed name and then a key of `table`.
+fn readings(table: Table, name: &str) -> impl Iterator<Item = (&str, KeyInfo)> {
+    keys::paths(table).filter_map(move |(path, key)| Some((name.strip_suffix(&squash(path))?.strip_suffix('_')?, key)))
+}
+
+/// Whether Kubernetes made this variable for a Service whose name starts with `pools`.
+fn is_service_link(name: &str) -> bool {
+    let words: Vec<_> = name.split('_').collect();
+    words.last() == Some(&"port")
+        || words.ends_with(&["service", "host"])
+        || words.windows(2).any(|pair| pair == ["service", "port"] || (pair[0] == "port" && pair[1].parse::<u16>().is_ok()))
+}
+
+pub(super) struct Reader<'a> {
+    pub pools: Names,
+    pub schedules: Names,
+    /// False if the program may have pools and schedules that are not among those above.
+    pub knows_program: bool,
+    pub problems: &'a mut Problems,
+}
+
+/// One variable: its real name, and what follows `POOLS_`, as written and squashed.
+struct Variable<'a> {
+    real: &'a str,
+    written: String,
+    name: String,
+    value: &'a str,
+}
+
+impl Reader<'_> {
+    pub fn read(mut self, variables: &Variables) -> Section {
+        let variable = |(real, rest, value): (_, &str, _)| Variable { real, written: rest.to_lowercase(), name: squash(rest), value };
+        let variables: Vec<_> = variables.iter().map(variable).filter(|it| !SELECTORS.contains(&it.name.as_str())).collect();
+        variables.iter().for_each(|variable| self.learn_names(variable));
+        let mut section = Section::default();
+        variables.iter().for_each(|variable| self.assign(variable, &mut section));
+        section
+    }
+
+    /// A preset declares its pool, and so does being named as an overflow.
+    fn learn_names(&mut self, variable: &Variable<'_>) {
+        for (pool, key) in readings(keys::POOL, &variable.name) {
+            if key.path == keys::PRESET.info.path && !self.pools.0.contains_key(pool) && check_name(pool).is_ok() {
+                self.pools.add(pool);
+            } else if key.path == keys::OVERFLOW_TO.info.path && !self.pools.0.contains_key(&squash(variable.value)) {
+                self.pools.add(variable.value);
+            }
+        }
+    }
+
+    fn assign(&mut self, variable: &Variable<'_>, section: &mut Section) {
+        let (name, origin) = (variable.name.as_str(), Origin::Variable(variable.real.to_owned()));
+        let whole = |table, name: &str| keys::paths(table).find(|(path, _)| squash(path) == name).map(|(_, key)| key);
+        if let Some(key) = whole(keys::TOP, name) {
+            return section.top.set(key, variable.value, &origin, self.problems);
+        }
+        if let Some(key) = name.strip_prefix("defaults_").and_then(|name| whole(keys::POOL, name)) {
+            return section.defaults.set(key, variable.value, &origin, self.problems);
+        }
+        let (table, names, entries, name) = match name.strip_prefix("schedules_") {
+            Some(name) => (keys::SCHEDULE, &self.schedules, &mut section.schedules, name),
+            None => (keys::POOL, &self.pools, &mut section.pools, name),
+        };
+        let known = readings(table, name).flat_map(|(entry, key)| names.0.get(entry).into_iter().flatten().map(move |it| (it, key)));
+        let mut known: Vec<_> = known.collect();
+        // A double underscore after the name says where it ends.
+        let delimited = |(entry, _): &(&String, _)| variable.written.replace('-', "_").contains(&format!("{}__", squash(entry)));
+        if known.len() > 1 && known.iter().any(delimited) {
+            known.retain(delimited);
+        }
+        match known[..] {
+            [(entry, key)] => {
+                let entry = entries.entry(entry.clone()).or_insert_with(|| Entry { origin: origin.clone(), layer: Layer::default() });
+                entry.layer.set(key, variable.value, &origin, self.problems);
+            }
+            [(one, first), (other, second), ..] => self.problems.add(
+                Problem::new(format_args!("this could set `{}` of `{one}` or `{}` of `{other}`", first.path, second.path))
+                    .at(&origin)
+                    .help("put two underscores after the name, or rename one of them"),
+            ),
+            [] => self.explain_stray(variable, table, name, &origin),
+        }
+    }
+
+    fn explain_stray(&mut self, variable: &Variable<'_>, table: Table, name: &str, origin: &Origin) {
+        let (real, deliberate) = (variable.real, variable.written.contains("__"));
+        if !deliberate && is_service_link(&variable.name) {
+            return;
+        }
+        let is_pool = name.len() == variable.name.len();
+        let (names, what) = if is_pool { (&self.pools, "pool") } else { (&self.schedules, "schedule") };
+        let reading = readings(table, name).min_by_key(|(entry, _)| entry.len());
+        let delimited = reading.is_some_and(|(entry, _)| variable.written.contains(&format!("{entry}__")));
+        let groups = [("defaults", keys::POOL), ("admin", keys::TOP)];
+        let owners = names.0.keys().map(|owner| (owner.as_str(), table)).chain(groups);
+        let owner = owners.filter_map(|(owner, table)| Some((owner, table, name.strip_prefix(owner)?.strip_prefix('_')?)));
+        let problem = match (reading, owner.max_by_key(|(owner, ..)| owner.len()).filter(|_| !delimited)) {
+            (_, Some((owner, table, key))) => {
+                let key = if owner == "admin" { name } else { key };
+                let paths: Vec<_> = keys::paths(table).map(|(path, _)| path.replace('.', "__").to_uppercase()).collect();
+                let help = match suggest::nearest(key, paths.iter().map(String::as_str)) {
+                    Some(path) => format!("did you mean `{path}`?"),
+                    None => keys::help_for(table, &key.replacen("admin_", "admin.", 1), &[]),
+                };
+                Problem::new(format_args!("`{owner}` has no key `{key}`")).help(help)
+            }
+            (Some((entry, _)), None) => {
+                let known = || names.0.values().flatten().map(String::as_str);
+                if !self.knows_program && suggest::nearest(entry, known()).is_none() {
+                    return self.problems.notes.push(format!("{real} is not checked: it needs the program to use a {what} `{entry}`"));
+                }
+                let declare = if is_pool { "; to declare a pool here, set its `PRESET`" } else { "" };
+                let help = suggest::choices(entry, &format!("{what}s"), known());
+                Problem::new(format_args!("there is no {what} `{entry}`")).help(format_args!("{help}{declare}"))
+            }
+            (None, None) if deliberate => Problem::new(format_args!("this names no {what} and key"))
+                .help("write `POOLS_<POOL>__<KEY>`, as in `POOLS_IO__MAX`, or `POOLS_SCHEDULES__<NAME>__<KEY>`"),
+            (None, None) => {
+                let near = suggest::nearest(name, SELECTORS.into_iter().chain(keys::TOP.iter().map(|key| key.path)));
+                let hint = near.map(|near| format!("; did you mean POOLS_{}?", near.replace('.', "__").to_uppercase()));
+                return self.problems.notes.push(format!("{real} is not a setting, and is ignored{}", hint.unwrap_or_default()));
+            }
+        };
+        self.problems.add(problem.at(origin));
+    }
+}

@@ -1,0 +1,141 @@
+//! What is wrong with a configuration, shown as a compiler would.
+
+use std::{error, fmt};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use super::origin::{Origin, Spot};
+use crate::report::Plain;
+
+/// The most problems that are spelt out.
+const SHOWN: usize = 50;
+/// The longest message or line that is shown whole.
+const WIDEST: usize = 400;
+
+/// Everything that is wrong with a configuration, each with its place and its fix.
+///
+/// ```
+/// let error = pool_runtime::Registry::from_yaml("pools: { io: { keep_alive: 60 } }").unwrap_err();
+/// assert!(error.to_string().contains("`60` needs a unit"));
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct ConfigError(Vec<String>);
+
+impl ConfigError {
+    /// Each problem, as it is shown.
+    pub fn problems(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("\n\n"))
+    }
+}
+
+/// The same as `Display`, so that `?` in `main` and `unwrap` stay readable.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the pools are misconfigured\n{self}")
+    }
+}
+
+impl error::Error for ConfigError {}
+
+pub(crate) struct Problem {
+    message: String,
+    places: Vec<Origin>,
+    help: Option<String>,
+}
+
+impl Problem {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), places: Vec::new(), help: None }
+    }
+
+    pub fn at(mut self, place: &Origin) -> Self {
+        self.places.push(place.clone());
+        self
+    }
+
+    pub fn help(self, help: impl fmt::Display) -> Self {
+        Self { help: Some(help.to_string()), ..self }
+    }
+
+    fn position(&self) -> Option<(usize, usize)> {
+        self.places.iter().find_map(|place| match place {
+            Origin::File(spot) => Some((spot.line, spot.column)),
+            _ => None,
+        })
+    }
+
+    fn render(&self) -> String {
+        let mut group = Group::with_title(Level::ERROR.primary_title(shorten(&self.message)));
+        for place in &self.places {
+            group = match place {
+                Origin::File(spot) if let Some(snippet) = snippet(spot) => group.element(snippet),
+                place => group.element(annotate_snippets::Origin::path(shorten(&place.to_string()))),
+            };
+        }
+        let help = self.help.as_deref().map(|help| Level::HELP.message(shorten(help)));
+        Renderer::plain().render(&[group.elements(help)])
+    }
+}
+
+impl From<Problem> for ConfigError {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem.render()])
+    }
+}
+
+/// The line that `spot` is on, with it marked.
+fn snippet(spot: &Spot) -> Option<Snippet<'_, annotate_snippets::Annotation<'_>>> {
+    let (text, span) = (&spot.source.text, spot.span.clone()?);
+    let start = text.get(..span.start)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next().filter(|line| line.len() <= WIDEST)?;
+    let marked = (span.start - start).min(line.len())..line.floor_char_boundary(span.end - start);
+    let snippet = Snippet::source(line).line_start(spot.line).path(spot.source.name.as_str());
+    Some(snippet.annotation(AnnotationKind::Primary.span(marked)))
+}
+
+fn shorten(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(WIDEST)];
+    format!("{}{}", Plain(kept), if kept.len() < text.len() { "..." } else { "" })
+}
+
+#[derive(Default)]
+pub(crate) struct Problems {
+    errors: Vec<Problem>,
+    /// What is odd, or could not be checked, but is no reason to stop.
+    pub notes: Vec<String>,
+}
+
+impl Problems {
+    pub fn add(&mut self, problem: Problem) {
+        self.errors.push(problem);
+    }
+
+    /// Whether another problem would not be shown, so that its suggestion is not worth finding.
+    pub fn is_full(&self) -> bool {
+        self.errors.len() > 4 * SHOWN
+    }
+
+    /// Fails if there is any problem. Otherwise gives the notes.
+    pub fn check(mut self) -> Result<Vec<String>, ConfigError> {
+        if self.errors.is_empty() {
+            return Ok(self.notes);
+        }
+        let total = self.errors.len();
+        self.errors.truncate(4 * SHOWN);
+        self.errors.sort_by_key(|problem| problem.position().unwrap_or((usize::MAX, 0)));
+        let mut shown: Vec<_> = self.errors.iter().map(Problem::render).collect();
+        // A mistake under an anchor is met once for each alias.
+        shown.dedup();
+        if shown.len() > SHOWN {
+            shown.truncate(SHOWN);
+            shown.push(format!("and {} more", total - SHOWN));
+        }
+        Err(ConfigError(shown))
+    }
+}

@@ -1,0 +1,36 @@
+//! From `pools.yaml`, the environment and code to checked settings.
+//!
+//! `tree` parses text; `document` and `environment` sort it into layers of known `keys`; `stack`
+//! merges layers; `pool_spec` and `schedule_spec` apply the rules between keys; `resolve` does
+//! that for a whole program. Every step adds to one list of problems, so they come together.
+
+mod document;
+mod environment;
+mod error;
+mod explain;
+mod formula;
+mod inputs;
+pub(crate) mod keys;
+mod layer;
+mod origin;
+mod pool_spec;
+mod program;
+mod resolve;
+mod schedule_spec;
+#[cfg(feature = "cli")]
+pub(crate) mod schema;
+mod stack;
+mod suggest;
+mod tree;
+mod values;
+
+pub use error::ConfigError;
+pub(crate) use error::{Problem, Problems};
+pub use explain::{Change, Explanation, Setting};
+pub(crate) use inputs::{Inputs, Source, Variables};
+pub(crate) use layer::Layer;
+pub(crate) use origin::Origin;
+pub(crate) use pool_spec::{PoolLayers, ResolvedPool, resolve_pool};
+pub(crate) use program::{FROM_CODE, PartKind, PoolUse, Program, ScheduleUse};
+pub(crate) use resolve::{Config, unknown_pool};
+pub(crate) use values::{duration, fold, show_duration};

@@ -1,0 +1,153 @@
+//! Whether the pool takes a task, and where it puts it.
+
+use std::io;
+use std::sync::Arc;
+use std::task::Wake;
+
+use super::engine::Verdict;
+use super::lanes::Key;
+use super::state::{Route, State};
+use super::{Engine, PoolState};
+use crate::sync::{Guard, Moment, Turn};
+use crate::task::{Job, TaskError};
+
+/// A task's options, in terms of the pool's clock.
+#[derive(Default)]
+pub(super) struct Terms {
+    pub priority: i32,
+    pub key: Option<Key>,
+    pub due: Option<Moment>,
+    pub deadline: Option<Moment>,
+    /// One run of a schedule: it needs no slot, never expires, and stops at shutdown.
+    pub periodic: bool,
+}
+
+pub(super) enum Offer<'a> {
+    Accepted,
+    /// The rejection policy decides, with the state still locked.
+    Full(Job, Guard<'a, State>, Option<io::Error>),
+    Refused(Job, Verdict),
+}
+
+impl Engine {
+    /// The fast path: queues a task with no options, if that is sure to be right.
+    #[inline(always)]
+    pub(super) fn try_enqueue(&self, job: Job) -> Result<(), Job> {
+        let mut state = self.state.lock();
+        if state.accepted >= state.limit {
+            return Err(job);
+        }
+        state.submitted += 1;
+        state.enqueue(job, 0, &self.clock);
+        if let Some(scout) = state.recruit(&self.progress) {
+            self.advertise_thieves(&state);
+            drop(state);
+            scout.wake();
+        }
+        Ok(())
+    }
+
+    /// Admits a task by the full rules. `turn` is the submitter's place among those that wait.
+    pub(super) fn offer<'a>(
+        self: &'a Arc<Self>,
+        mut state: Guard<'a, State>,
+        mut job: Job,
+        terms: &Terms,
+        turn: Option<Turn>,
+    ) -> Offer<'a> {
+        let mut start_error = None;
+        loop {
+            if state.phase != PoolState::Running {
+                return Offer::Refused(job, Verdict::SHUT_DOWN);
+            }
+            if state.timers.is_past_horizon(terms) {
+                return Offer::Refused(job, Verdict::TOO_LATE);
+            }
+            state.refresh(&self.progress);
+            let mut route = self.route(&state, terms, turn, start_error.is_none());
+            if route == Route::Queue {
+                match self.try_place(&mut state, job, terms) {
+                    Ok(()) => break,
+                    Err(refused) => job = refused,
+                }
+                let can_grow = start_error.is_none() && state.threads < state.ceiling;
+                route = if can_grow { Route::NewThread } else { Route::Full };
+            }
+            if route == Route::Full {
+                return match start_error {
+                    Some(error) if state.threads == 0 => Offer::Refused(job, Verdict::no_thread(&error)),
+                    error => Offer::Full(job, state, error),
+                };
+            }
+            if terms.key.is_some() {
+                // A failed start cannot be undone once the lane is open, so the task goes by
+                // the queue, where it is then treated as any other.
+                self.place(&mut state, job, terms);
+                let launch = state.reserve_thread(None);
+                self.settle(state);
+                drop(self.launch(launch));
+                return Offer::Accepted;
+            }
+            state.timers.watch_deadline(&job, terms);
+            let launch = state.reserve_thread(Some(job));
+            self.settle(state);
+            let Err((Some(unstarted), error)) = self.launch(launch) else { return Offer::Accepted };
+            (job, start_error) = (unstarted, Some(error));
+            state = self.state.lock();
+        }
+        self.settle(state);
+        Offer::Accepted
+    }
+
+    fn route(&self, state: &State, terms: &Terms, turn: Option<Turn>, may_start: bool) -> Route {
+        let slot = |free| if free { Route::Queue } else { Route::Full };
+        if terms.periodic {
+            Route::Queue
+        } else if state.spec().fair && !state.blocked.is_next(turn) {
+            Route::Full
+        } else if terms.due.is_some() {
+            slot(state.has_slot_for_delay())
+        } else if terms.key.as_ref().is_some_and(|key| state.lanes.is_open(key)) {
+            slot(state.has_slot())
+        } else {
+            // Soon after a failed start, try another only for a task that would be refused.
+            let eager = state.route(may_start && self.may_start(state));
+            if eager == Route::Full { state.route(may_start) } else { eager }
+        }
+    }
+
+    /// As `place`, but a custom queue may refuse.
+    fn try_place(&self, state: &mut State, job: Job, terms: &Terms) -> Result<(), Job> {
+        if !state.ready.can_refuse() || terms.due.is_some() || terms.key.is_some() {
+            self.place(state, job, terms);
+            return Ok(());
+        }
+        let stamp = state.next_stamp(&self.clock);
+        if !state.ready.admits(stamp, &job, terms.priority) && state.load() >= state.threads {
+            return Err(job);
+        }
+        state.timers.watch_deadline(&job, terms);
+        state.ready.push(stamp, job, terms.priority);
+        state.accepted += 1;
+        Ok(())
+    }
+
+    /// Puts a task where it waits, whether or not there is room.
+    pub(super) fn place(&self, state: &mut State, job: Job, terms: &Terms) {
+        state.timers.watch_deadline(&job, terms);
+        let runnable = match (&terms.key, terms.due) {
+            (_, Some(due)) => return state.timers.delay(job, due, terms),
+            (Some(key), None) => state.lanes.enter(key, job, terms.priority),
+            (None, None) => Some(job),
+        };
+        if let Some(job) = runnable {
+            state.enqueue(job, terms.priority, &self.clock);
+        }
+    }
+}
+
+impl Verdict {
+    pub fn no_thread(error: &io::Error) -> Self {
+        Self::new(TaskError::Rejected, format!("no thread could be started: {error}"))
+    }
+}

@@ -1,0 +1,265 @@
+//! Many tasks at once: all of them, the first to succeed, or each as it finishes.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+use std::{error, fmt};
+
+use super::engine::Verdict;
+use super::{Pool, Task, is_worker};
+use crate::queue::Linked;
+use crate::report::lock;
+use crate::sync::Moment;
+use crate::task::{Failure, TaskError};
+
+const OUT_OF_TIME: &str = "its group ran out of time";
+
+impl Pool {
+    /// Runs every task and waits for all. The results are in the order of the tasks.
+    ///
+    /// ```
+    /// let squares = pool_runtime::pool("cpu")?.invoke_all((1..=3).map(|n| move || n * n));
+    /// assert_eq!(squares, [Ok(1), Ok(4), Ok(9)]);
+    /// # Ok::<(), pool_runtime::ConfigError>(())
+    /// ```
+    pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, TaskError>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let tasks: Vec<_> = tasks.into_iter().map(|task| self.submit(task)).collect();
+        tasks.into_iter().map(Task::join).collect()
+    }
+
+    /// As [`invoke_all`](Self::invoke_all), but tasks unfinished after `timeout` are cancelled
+    /// and given as [`TaskError::Expired`].
+    pub fn invoke_all_timeout<F, T>(
+        &self,
+        tasks: impl IntoIterator<Item = F>,
+        timeout: Duration,
+    ) -> Vec<Result<T, TaskError>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let deadline = self.engine().clock.after(Some(timeout));
+        let tasks: Vec<_> = tasks.into_iter().map(|task| self.submit_by(deadline, task)).collect();
+        let in_time: Vec<_> = tasks.iter().map(|task| task.finishes_by(deadline)).collect();
+        // Last first, so that a running task that stops does not let a queued one start.
+        for task in tasks.iter().rev() {
+            task.stop(&Verdict::fixed(TaskError::Expired, OUT_OF_TIME));
+        }
+        let result = |(task, in_time): (Task<T>, bool)| {
+            let late = TaskError::Expired(Failure::new(task.site(), &self.engine().name, OUT_OF_TIME));
+            match task.is_finished().then(|| task.join()) {
+                Some(result) if in_time || result.is_err() => result,
+                _ => Err(late),
+            }
+        };
+        tasks.into_iter().zip(in_time).map(result).collect()
+    }
+
+    /// Runs the tasks, returns the first `Ok`, and cancels the rest.
+    ///
+    /// # Errors
+    ///
+    /// If no task succeeds.
+    ///
+    /// ```
+    /// let parse = |text: &'static str| move || text.parse::<u32>();
+    /// assert_eq!(pool_runtime::pool("cpu")?.invoke_any(["x", "7"].map(parse))?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn invoke_any<F, T, E>(&self, tasks: impl IntoIterator<Item = F>) -> Result<T, AnyError<E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        self.invoke_any_timeout(tasks, Duration::MAX)
+    }
+
+    /// As [`invoke_any`](Self::invoke_any), but gives up after `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// If no task succeeds in time.
+    pub fn invoke_any_timeout<F, T, E>(
+        &self,
+        tasks: impl IntoIterator<Item = F>,
+        timeout: Duration,
+    ) -> Result<T, AnyError<E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        let deadline = self.engine().clock.after(Some(timeout));
+        let mut queue = self.completion_queue();
+        tasks.into_iter().for_each(|task| queue.push(self.submit_by(deadline, task)));
+        let mut error = AnyError { returned: Vec::new(), failed: Vec::new(), timed_out: false };
+        let winner = loop {
+            match queue.next_by(deadline) {
+                Some(Ok(Ok(value))) => break Some(value),
+                Some(Ok(Err(returned))) => error.returned.push(returned),
+                Some(Err(failed)) => error.failed.push(failed),
+                None => break None,
+            }
+        };
+        error.timed_out = winner.is_none() && self.engine().clock.has_reached(deadline);
+        let losers: Vec<_> = std::iter::from_fn(|| queue.tasks.pop_front()).collect();
+        for loser in losers.into_iter().rev() {
+            loser.cancel();
+            // An expiry is the caller's own timeout, not a failure to report.
+            if error.timed_out && loser.is_finished() {
+                error.failed.extend(loser.join().err());
+            }
+        }
+        winner.ok_or(error)
+    }
+
+    /// An empty [`CompletionQueue`] that submits to this pool.
+    pub fn completion_queue<T: Send + 'static>(&self) -> CompletionQueue<T> {
+        CompletionQueue { pool: self.clone(), tasks: Linked::default(), inbox: Arc::default() }
+    }
+
+    /// Submits a task that is of no use after `deadline`, so that a full pool cannot hold the
+    /// caller past it.
+    fn submit_by<T: Send + 'static>(&self, deadline: Moment, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        if deadline == Moment::NEVER {
+            return self.submit(task);
+        }
+        let left = deadline - self.engine().clock.now();
+        let timeout = self.engine().signals.queue_timeout().map_or(left, |own| own.min(left));
+        self.task().queue_timeout(timeout).submit(task)
+    }
+}
+
+/// No task of [`Pool::invoke_any`] succeeded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AnyError<E> {
+    /// The errors that tasks returned.
+    pub returned: Vec<E>,
+    /// The tasks that panicked or never ran.
+    pub failed: Vec<TaskError>,
+    /// Whether the time ran out.
+    pub timed_out: bool,
+}
+
+impl<E: fmt::Display> fmt::Display for AnyError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.timed_out { "no task succeeded in time" } else { "no task succeeded" })?;
+        match (self.returned.first(), self.failed.first()) {
+            (Some(error), _) => write!(f, "; one returned: {error}"),
+            (None, Some(error)) => write!(f, "; {error}"),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+impl<E: fmt::Display + fmt::Debug> error::Error for AnyError<E> {}
+
+/// Gives the results of tasks in the order in which they finish. As an iterator, it waits for each.
+///
+/// ```
+/// let mut queue = pool_runtime::pool("io")?.completion_queue();
+/// for n in 1..=4 {
+///     queue.submit(move || n * 10);
+/// }
+/// assert_eq!(queue.sum::<Result<u32, _>>()?, 100);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct CompletionQueue<T> {
+    pool: Pool,
+    tasks: Linked<Task<T>>,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    /// The slots of tasks that are worth a look.
+    woken: VecDeque<u32>,
+    reader: Option<Waker>,
+}
+
+struct Notice(Arc<Mutex<Inbox>>, u32);
+
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        let mut inbox = lock(&self.0);
+        inbox.woken.push_back(self.1);
+        let reader = inbox.reader.take();
+        drop(inbox);
+        reader.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl<T: Send + 'static> CompletionQueue<T> {
+    /// Submits a task to the pool, and adds it.
+    pub fn submit(&mut self, task: impl FnOnce() -> T + Send + 'static) {
+        self.push(self.pool.submit(task));
+    }
+
+    /// Adds a task of any pool, such as one that a `#[pooled]` function returned.
+    pub fn push(&mut self, task: Task<T>) {
+        let slot = self.tasks.push_back(task);
+        if self.watch(slot) {
+            lock(&self.inbox).woken.push_back(slot);
+        }
+    }
+
+    /// The tasks whose results have not been taken.
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Whether every result has been taken.
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// The next result, if there is one within `timeout`, which may be zero.
+    pub fn next_timeout(&mut self, timeout: Duration) -> Option<Result<T, TaskError>> {
+        self.next_by(self.pool.engine().clock.after(Some(timeout)))
+    }
+
+    fn next_by(&mut self, deadline: Moment) -> Option<Result<T, TaskError>> {
+        let may_help = deadline == Moment::NEVER && is_worker();
+        let finished = |waker: &Waker| loop {
+            let mut inbox = lock(&self.inbox);
+            inbox.reader = Some(waker.clone());
+            let woken = inbox.woken.pop_front();
+            drop(inbox);
+            match woken {
+                Some(slot) if self.watch(slot) => return Some(slot),
+                None if !may_help || !self.tasks.iter().any(|(_, task)| task.help()) => return None,
+                _ => {}
+            }
+        };
+        self.tasks.first()?;
+        let slot = self.pool.engine().clock.wait(deadline, finished)?;
+        Some(self.tasks.remove(slot)?.join())
+    }
+
+    /// Whether the task in `slot` has finished. If not, the inbox will hear when it has.
+    fn watch(&self, slot: u32) -> bool {
+        let notice = || Waker::from(Arc::new(Notice(self.inbox.clone(), slot)));
+        self.tasks.get(slot).is_some_and(|task| task.is_finished() || task.watch(&notice()))
+    }
+}
+
+impl<T: Send + 'static> Iterator for CompletionQueue<T> {
+    type Item = Result<T, TaskError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_by(Moment::NEVER)
+    }
+}
+
+impl<T> fmt::Debug for CompletionQueue<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CompletionQueue").field("pool", &self.pool).field("len", &self.tasks.len()).finish()
+    }
+}

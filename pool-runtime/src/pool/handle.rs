@@ -1,0 +1,191 @@
+//! The half of a task that its submitter holds.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::engine::{Verdict, wake_all};
+use super::{Engine, wait, worker};
+use crate::spec::Discipline;
+use crate::sync::Moment;
+use crate::task::{CellRef, Handle, Site, TaskError};
+
+/// A handle's way back to its pool. Each work-stealing worker has one of its own, so that forks
+/// on different cores do not fight over a reference count.
+#[derive(Clone)]
+pub(super) struct Home(Arc<CachePadded<Arc<Engine>>>);
+
+impl Home {
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        Self(Arc::new(CachePadded::new(engine.clone())))
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.0
+    }
+
+    #[inline]
+    pub fn nearest(&self) -> Self {
+        let forks = self.engine().discipline == Discipline::Stealing;
+        forks.then(|| worker::with(self.engine(), |it| it.home.clone())).flatten().unwrap_or_else(|| self.clone())
+    }
+}
+
+/// A handle to a task's result: [`join`](Self::join) it, or `.await` it on any executor.
+///
+/// Every handle resolves. Dropping one lets the task run, and a [`TaskError`] is then reported.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let task = pool_runtime::pool("cpu")?.submit(|| 6 * 7);
+/// match task.join_timeout(Duration::from_secs(10)) {
+///     Ok(result) => assert_eq!(result?, 42),
+///     Err(unfinished) => drop(unfinished.cancel()),
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "join or await the task; if nobody needs its result, use `detach` or `execute`"]
+pub struct Task<T> {
+    handle: Handle<T>,
+    site: &'static Site,
+    home: Home,
+}
+
+impl<T> Task<T> {
+    #[inline]
+    pub(super) fn new(site: &'static Site, handle: Handle<T>, home: Home) -> Self {
+        Self { handle, site, home }
+    }
+
+    /// Waits for the result. A worker of the same pool runs the task itself if it is still queued.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never ran, or if the wait could never end.
+    #[inline]
+    pub fn join(mut self) -> Result<T, TaskError> {
+        if !self.is_finished() {
+            wait::untimed(self.home.engine(), self.site, self.handle.cell())?;
+        }
+        self.result()
+    }
+
+    /// Waits at most `timeout` for the result.
+    ///
+    /// # Errors
+    ///
+    /// Gives the handle back if the time runs out. The task is not affected.
+    pub fn join_timeout(mut self, timeout: Duration) -> Result<Result<T, TaskError>, Self> {
+        if self.finishes_by(self.home.engine().clock.after(Some(timeout))) { Ok(self.result()) } else { Err(self) }
+    }
+
+    /// Whether `join` would return at once.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.handle.cell().is_done()
+    }
+
+    /// Stops the task from starting: its slot is freed, its closure is dropped, and it resolves
+    /// as [`TaskError::Cancelled`].
+    ///
+    /// Returns false if it has started. Then [`cancelled`](crate::cancelled) becomes true inside
+    /// it, and its result is whatever it returns.
+    pub fn cancel(&self) -> bool {
+        self.stop(&Verdict::CANCELLED)
+    }
+
+    pub(super) fn stop(&self, verdict: &Verdict) -> bool {
+        self.home.engine().stop(self.site, self.handle.cell(), verdict)
+    }
+
+    pub(super) fn site(&self) -> &'static Site {
+        self.site
+    }
+
+    pub(super) fn finishes_by(&self, deadline: Moment) -> bool {
+        self.is_finished() || wait::timed(self.home.engine(), self.site, self.handle.cell(), deadline)
+    }
+
+    /// Has `waker` woken when the task is done. Returns true if it is already.
+    pub(super) fn watch(&self, waker: &Waker) -> bool {
+        self.is_finished() || wait::watch(self.home.engine(), self.site, self.handle.cell(), waker)
+    }
+
+    /// Runs the task here, if this thread is a worker that may.
+    pub(super) fn help(&self) -> bool {
+        worker::help(self.home.engine(), self.site, self.handle.cell())
+    }
+
+    #[inline]
+    fn result(&mut self) -> Result<T, TaskError> {
+        self.handle.take().expect("a task's result is taken once")
+    }
+}
+
+impl<T> Future for Task<T> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // An async body may be racing this task against a timer, so its worker steps in only
+        // when no other is free.
+        let engine = self.home.engine();
+        let ready = self.watch(cx.waker()) || (worker::is_current(engine) && engine.is_backlogged() && self.help());
+        if ready && self.is_finished() { Poll::Ready(self.result()) } else { Poll::Pending }
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task")
+            .field("function", &self.site.name())
+            .field("pool", &self.home.engine().name)
+            .field("finished", &self.is_finished())
+            .finish()
+    }
+}
+
+pub(super) struct CancelOnDrop<T>(pub Task<T>);
+
+impl<T> Drop for CancelOnDrop<T> {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Can stop a task, but has no claim on its result.
+pub(crate) struct Revoker {
+    pub(super) site: &'static Site,
+    pub(super) cell: CellRef,
+    pub(super) home: Home,
+}
+
+impl Revoker {
+    /// Stops the task only if it has not started.
+    pub fn withdraw(self) {
+        self.home.engine().revoke(self.site, &self.cell, &Verdict::CANCELLED);
+    }
+
+    /// As `Task::cancel`.
+    pub fn cancel(self) {
+        self.home.engine().stop(self.site, &self.cell, &Verdict::CANCELLED);
+    }
+}
+
+impl Engine {
+    /// Revokes a task or, if it is running, asks it to stop. Returns whether it was revoked.
+    fn stop(self: &Arc<Self>, site: &'static Site, cell: &CellRef, verdict: &Verdict) -> bool {
+        let revoked = !cell.is_done() && self.revoke(site, cell, verdict);
+        if !cell.is_done() {
+            cell.ask_to_stop();
+            let nappers: Vec<_> = self.state.lock().nappers.notify_all().collect();
+            wake_all(nappers);
+        }
+        revoked
+    }
+}

@@ -1,0 +1,162 @@
+//! Everything in a pool that waits for a time.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::admission::Terms;
+use crate::queue::{Heap, Ranked};
+use crate::sync::{Moment, Parker, Turn};
+use crate::task::{CellRef, Job, Place, Site};
+
+pub(super) struct Delayed {
+    pub job: Job,
+    pub priority: i32,
+    pub periodic: bool,
+}
+
+/// The thread that acts on timers.
+#[derive(Default)]
+pub(super) enum Timekeeper {
+    #[default]
+    Absent,
+    /// It will look at the timers before it sleeps.
+    Awake,
+    Asleep { parker: Arc<Parker>, until: Moment, idle: bool },
+}
+
+#[derive(Default)]
+pub(super) struct Timers {
+    delayed: Ranked<Moment, Delayed>,
+    periodic: usize,
+    /// Tasks that have started stay here until they are swept, so a worker need not come by.
+    deadlines: Heap<Moment, (&'static Site, CellRef)>,
+    /// The number of deadlines after the last sweep.
+    swept_to: usize,
+    /// When futures that wait for room give up.
+    pub alarms: BTreeSet<(Moment, Turn)>,
+    /// The next look at a busy pool, for `growth: auto` and `stuck_after`.
+    pub monitor: Option<Moment>,
+    /// Set when schedules stop: nothing may fall due after it.
+    pub horizon: Option<Moment>,
+    pub timekeeper: Timekeeper,
+}
+
+impl Timers {
+    /// Tasks that wait for their time.
+    pub fn len(&self) -> usize {
+        self.delayed.len()
+    }
+
+    pub fn one_shots(&self) -> usize {
+        self.delayed.len() - self.periodic
+    }
+
+    pub fn is_monitoring(&self) -> bool {
+        self.monitor.is_some()
+    }
+
+    /// Whether time alone may yet free a slot.
+    pub fn has_pending(&self) -> bool {
+        self.deadlines.len() > 0 || self.one_shots() > 0
+    }
+
+    pub fn is_past_horizon(&self, terms: &Terms) -> bool {
+        self.horizon.is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
+    }
+
+    pub fn delay(&mut self, job: Job, due: Moment, terms: &Terms) {
+        job.set_place(Place::Delayed(self.delayed.next_slot()));
+        self.periodic += usize::from(terms.periodic);
+        self.delayed.push(due, Delayed { job, priority: terms.priority, periodic: terms.periodic });
+    }
+
+    pub fn watch_deadline(&mut self, job: &Job, terms: &Terms) {
+        let (Some(deadline), Some(cell)) = (terms.deadline, job.cell()) else { return };
+        self.deadlines.push(deadline, (job.site(), cell.clone()));
+        if self.deadlines.sweep(self.swept_to, |_, (_, cell)| !cell.is_claimed()) {
+            self.swept_to = self.deadlines.len();
+        }
+    }
+
+    pub fn remove(&mut self, slot: u32, cell: &CellRef) -> Option<Job> {
+        let delayed = self.delayed.remove_if(slot, |delayed| delayed.job.is(cell))?;
+        Some(self.left(delayed).job)
+    }
+
+    pub fn remove_oldest(&mut self) -> Option<Job> {
+        let (slot, _) = self.delayed.iter().find(|(_, delayed)| !delayed.periodic)?;
+        Some(self.delayed.remove_if(slot, |_| true)?.job)
+    }
+
+    /// Takes out every run of a schedule, and apart from them every task due at or after
+    /// `horizon`, soonest first.
+    pub fn remove_after(&mut self, horizon: Moment) -> (Vec<Job>, Vec<Job>) {
+        let (mut periodic, mut late) = (Vec::new(), Vec::new());
+        let all: Vec<_> = std::iter::from_fn(|| self.pop_due(Moment::NEVER)).collect();
+        for (due, delayed) in all {
+            if delayed.periodic {
+                periodic.push(delayed.job);
+            } else if due >= horizon {
+                late.push(delayed.job);
+            } else {
+                delayed.job.set_place(Place::Delayed(self.delayed.next_slot()));
+                self.delayed.push(due, delayed);
+            }
+        }
+        (periodic, late)
+    }
+
+    /// The next task due by `time`, and when it was due.
+    pub fn pop_due(&mut self, time: Moment) -> Option<(Moment, Delayed)> {
+        let due = self.delayed.first_rank().filter(|&due| due <= time)?;
+        let delayed = self.delayed.pop()?;
+        Some((due, self.left(delayed)))
+    }
+
+    /// The next task whose deadline has come by `time`. It may have started.
+    pub fn pop_expired(&mut self, time: Moment) -> Option<(&'static Site, CellRef)> {
+        while let Some((&deadline, (_, cell))) = self.deadlines.peek() {
+            if cell.is_claimed() {
+                self.deadlines.pop();
+            } else {
+                return (deadline <= time).then(|| self.deadlines.pop())?.map(|(_, task)| task);
+            }
+        }
+        self.swept_to = 0;
+        None
+    }
+
+    pub fn pop_alarm(&mut self, time: Moment) -> Option<Turn> {
+        self.alarms.first().filter(|(at, _)| *at <= time)?;
+        Some(self.alarms.pop_first()?.1)
+    }
+
+    /// Forgets all but the delayed tasks.
+    pub fn forget_watches(&mut self) {
+        (self.deadlines, self.monitor) = (Heap::default(), None);
+        self.alarms.clear();
+    }
+
+    /// When the timekeeper is next needed, if ever.
+    pub fn next(&mut self) -> Option<Moment> {
+        let deadline = self.deadlines.peek().map(|(deadline, _)| *deadline);
+        let alarm = self.alarms.first().map(|(at, _)| *at);
+        [self.delayed.first_rank(), deadline, alarm, self.monitor].into_iter().flatten().min()
+    }
+
+    /// Whether the timekeeper must be started, or would sleep through something.
+    pub fn is_timekeeper_late(&mut self) -> bool {
+        let next = self.next();
+        match self.timekeeper {
+            Timekeeper::Absent => next.is_some(),
+            Timekeeper::Awake => false,
+            // One that sleeps for a timer that is gone should be counting down to retirement.
+            Timekeeper::Asleep { until, idle, .. } => next.map_or(!idle, |next| next < until),
+        }
+    }
+
+    fn left(&mut self, delayed: Delayed) -> Delayed {
+        self.periodic -= usize::from(delayed.periodic);
+        delayed
+    }
+}

@@ -1,0 +1,85 @@
+//! Waiting for one task.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::deadlock::{self, Awaited};
+use super::engine::Verdict;
+use super::{Engine, worker};
+use crate::sync::{Moment, Pace, Parker, per_thread, spin_then};
+use crate::task::{CellRef, Failure, Site, TaskError};
+
+per_thread! {
+    static LAST_SUBMITTED: Cell<usize> = Cell::new(0);
+}
+
+#[inline]
+pub(super) fn note_submission(cell: &CellRef) {
+    LAST_SUBMITTED.with(|last| last.set(cell.address()));
+}
+
+/// Waits until the task is done, or is found never to be.
+pub(super) fn untimed(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) -> Result<(), TaskError> {
+    until_done(engine, site, cell, Pace::for_task(cell), true)
+        .map_err(|verdict| (verdict.cause)(Failure::new(site, &engine.name, verdict.message)))
+}
+
+/// Waits until the task is done. It borrows from the caller, who cannot leave while it runs.
+pub(super) fn for_borrower(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) {
+    if until_done(engine, site, cell, Pace::Eager, true).is_err() {
+        let waited = until_done(engine, site, cell, Pace::Eager, false);
+        debug_assert!(waited.is_ok(), "a wait that may not fail did");
+    }
+}
+
+/// Returns whether the task was done by the deadline.
+pub(super) fn timed(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, deadline: Moment) -> bool {
+    let done = |waker: &Waker| watch(engine, site, cell, waker).then_some(());
+    engine.clock.wait(deadline, done).is_some()
+}
+
+/// Has `waker` woken when the task is done or worth another look. Returns true if it is done.
+pub(super) fn watch(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, waker: &Waker) -> bool {
+    // Whoever was handed the ticket may be the one who waits, so a wait ends the task.
+    cell.watch(waker) || (cell.is_handed_back() && engine.revoke(site, cell, &Verdict::SHUT_DOWN))
+}
+
+fn until_done(
+    engine: &Arc<Engine>,
+    site: &'static Site,
+    cell: &CellRef,
+    pace: Pace,
+    may_fail: bool,
+) -> Result<(), Verdict> {
+    if worker::help(engine, site, cell) && cell.is_done() {
+        return Ok(());
+    }
+    let sleep = |(): &mut ()| sleep_until_done(engine, site, cell, may_fail);
+    spin_then(pace, &mut (), |()| cell.is_done().then_some(Ok(())), sleep)
+}
+
+#[cold]
+fn sleep_until_done(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, may_fail: bool) -> Result<(), Verdict> {
+    let parker = Parker::new();
+    let waker = parker.waker();
+    while !cell.is_done() && !watch(engine, site, cell, &waker) {
+        if worker::help(engine, site, cell) {
+            continue;
+        }
+        match deadlock::enter(engine, Awaited::Task(site, cell.clone()), &waker, may_fail) {
+            Ok(_waiting) => parker.park(),
+            // The caller is told that the task failed, so it must not run later.
+            Err(verdict) if engine.revoke(site, cell, &verdict) => {}
+            Err(verdict) => return Err(verdict),
+        }
+    }
+    Ok(())
+}
+
+impl Pace {
+    /// Someone who waits for an earlier task than their latest is working through a batch.
+    fn for_task(cell: &CellRef) -> Self {
+        if LAST_SUBMITTED.with(Cell::get) == cell.address() { Self::Eager } else { Self::Trailing }
+    }
+}

@@ -1,0 +1,305 @@
+//! A first-in, first-out queue whose two ends work at the same time.
+//!
+//! Values live in chained segments of slots. The writing end is `Fifo` itself, behind `&mut`.
+//! Any number of `Reader`s share the other end through a lock of their own, and touch nothing of
+//! the writer's but the slots.
+//!
+//! # Protocol
+//!
+//! 1. Each value has a *stamp*, greater than every stamp before it. The writer fills a slot and
+//!    then stores its stamp, releasing.
+//! 2. The slot at the head is full exactly if its stamp is greater than the last stamp passed.
+//!    A reused segment holds only older stamps, so readers never need to write to a slot.
+//! 3. A full slot belongs to whoever holds the head lock. Passing it moves its value out.
+//! 4. The writer reuses a segment only when it has the last reference, so the head has left it.
+//! 5. Removal needs both ends. It leaves a hole, which readers skip; when holes outnumber
+//!    values, the queue is rebuilt without them.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use crate::platform;
+use crate::sync::atomic::{AtomicU64, Ordering::*};
+use crate::sync::{CheckedArc, Lock, MODELLED, UnsafeCell};
+
+const SLOTS: usize = if MODELLED { 2 } else { 256 };
+/// How far ahead each end fetches slots: enough to cover a trip to another core's cache.
+const AHEAD: usize = 16;
+/// Segments kept for reuse by an idle queue that has reserved none.
+const SPARE_WHEN_IDLE: usize = 4;
+
+#[repr(C, align(64))]
+struct Slot<T> {
+    stamp: AtomicU64,
+    /// Initialised while the slot is full. `None` is a hole.
+    value: UnsafeCell<MaybeUninit<Option<T>>>,
+}
+
+struct Segment<T> {
+    slots: Box<[Slot<T>; SLOTS]>,
+    next: Lock<Option<CheckedArc<Segment<T>>>>,
+}
+
+// SAFETY: by rules 1 to 4 one thread at a time touches a slot's value.
+unsafe impl<T: Send> Sync for Segment<T> {}
+
+impl<T> Segment<T> {
+    fn new() -> CheckedArc<Self> {
+        let slot = |_| Slot { stamp: AtomicU64::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) };
+        let slots = (0..SLOTS).map(slot).collect::<Box<[_]>>().try_into();
+        let slots = slots.unwrap_or_else(|_| unreachable!("there are `SLOTS` of them"));
+        CheckedArc::new(Self { slots, next: Lock::new(None) })
+    }
+}
+
+struct Head<T> {
+    /// `None` until the first push.
+    segment: Option<CheckedArc<Segment<T>>>,
+    index: usize,
+    /// The stamp of the last slot passed.
+    passed: u64,
+    /// Values popped or removed.
+    gone: u64,
+    holes: usize,
+}
+
+impl<T> Head<T> {
+    const fn new() -> Self {
+        Self { segment: None, index: 0, passed: 0, gone: 0, holes: 0 }
+    }
+
+    /// The first slot that holds a value, and its stamp.
+    #[inline]
+    fn front(&mut self) -> Option<(u64, &Slot<T>)> {
+        loop {
+            if self.index >= SLOTS {
+                self.enter_next_segment()?;
+            }
+            let slot = &self.segment.as_ref()?.slots[self.index];
+            let stamp = slot.stamp.load(Acquire);
+            if stamp <= self.passed {
+                return None;
+            }
+            // SAFETY: the slot is full (rule 2), and we hold the head (rule 3).
+            if self.holes == 0 || slot.value.with(|it| unsafe { (*it).assume_init_ref().is_some() }) {
+                return Some((stamp, &self.segment.as_ref()?.slots[self.index]));
+            }
+            (self.passed, self.index, self.holes) = (stamp, self.index + 1, self.holes - 1);
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<(u64, T)> {
+        let (stamp, slot) = self.front()?;
+        // SAFETY: the slot is full, and the next line passes it, so it is not read again.
+        let value = slot.value.with(|value| unsafe { (*value).assume_init_read() });
+        (self.passed, self.index, self.gone) = (stamp, self.index + 1, self.gone + 1);
+        Some((stamp, value?))
+    }
+
+    #[cold]
+    fn enter_next_segment(&mut self) -> Option<()> {
+        let next = self.segment.as_ref()?.next.lock().take()?;
+        (self.segment, self.index) = (Some(next), 0);
+        Some(())
+    }
+
+    /// Fetches slots that will soon be popped, and shows `warm` a value that is nearly due.
+    #[inline]
+    fn look_ahead(&self, warm: impl FnOnce(&T)) {
+        let Some(segment) = &self.segment else { return };
+        platform::prefetch(segment.slots.as_ptr().wrapping_add(self.index + AHEAD));
+        if let Some(slot) = segment.slots.get(self.index + AHEAD / 2)
+            && slot.stamp.load(Acquire) > self.passed
+        {
+            // SAFETY: as in `front`.
+            slot.value.with(|value| unsafe { (*value).assume_init_ref() }.as_ref().map(warm));
+        }
+    }
+}
+
+/// The reading end of a [`Fifo`].
+pub(crate) struct Reader<T>(Arc<CachePadded<Lock<Head<T>>>>);
+
+impl<T> Reader<T> {
+    /// Pops a value and its stamp. If the queue is thought to be `long`, it also calls `warm`
+    /// on a value further back; in a short one, looking ahead would disturb the writer.
+    #[inline(always)]
+    pub fn pop(&self, long: bool, warm: impl FnOnce(&T)) -> Option<(u64, T)> {
+        let mut head = self.0.lock();
+        if long {
+            head.look_ahead(warm);
+        }
+        head.pop()
+    }
+}
+
+#[repr(C)] // What `push` uses comes first.
+pub(crate) struct Fifo<T> {
+    /// The last of `segments`.
+    tail: Option<CheckedArc<Segment<T>>>,
+    /// Slots filled in `tail`; `SLOTS` if there is no tail.
+    filled: usize,
+    last_stamp: u64,
+    pushed: u64,
+    /// Oldest first. The head may have left some at the front.
+    segments: VecDeque<CheckedArc<Segment<T>>>,
+    spare: Vec<CheckedArc<Segment<T>>>,
+    /// Segments to allocate at the first push and keep.
+    reserved: usize,
+    head: Reader<T>,
+}
+
+impl<T> Fifo<T> {
+    pub fn new() -> Self {
+        Self {
+            tail: None,
+            filled: SLOTS,
+            last_stamp: 0,
+            pushed: 0,
+            segments: VecDeque::new(),
+            spare: Vec::new(),
+            reserved: 0,
+            head: Reader(Arc::new(CachePadded::new(Lock::new(Head::new())))),
+        }
+    }
+
+    /// Keeps room for `capacity` values from the first push on, so that later ones never allocate.
+    pub fn reserve(&mut self, capacity: usize) {
+        self.reserved = capacity.div_ceil(SLOTS) + 1;
+    }
+
+    pub fn reader(&self) -> Reader<T> {
+        Reader(self.head.0.clone())
+    }
+
+    pub fn len(&self) -> usize {
+        (self.pushed - self.head.0.lock().gone) as usize
+    }
+
+    pub fn last_stamp(&self) -> u64 {
+        self.last_stamp
+    }
+
+    #[inline]
+    pub fn push(&mut self, stamp: u64, value: T) {
+        assert!(stamp > self.last_stamp, "stamps must increase");
+        if self.filled >= SLOTS {
+            self.extend();
+        }
+        let slots = &self.tail.as_ref().expect("`extend` leaves a tail").slots;
+        let slot = &slots[self.filled];
+        // SAFETY: readers take the slot to be empty until its stamp is stored (rules 2 and 4).
+        slot.value.with_mut(|it| unsafe { it.write(MaybeUninit::new(Some(value))) });
+        slot.stamp.store(stamp, Release);
+        platform::prefetch_for_write(slots.as_ptr().wrapping_add(self.filled + AHEAD));
+        (self.filled, self.last_stamp, self.pushed) = (self.filled + 1, stamp, self.pushed + 1);
+    }
+
+    #[cold]
+    fn extend(&mut self) {
+        self.reclaim();
+        let missing = self.reserved.saturating_sub(self.segments.len() + self.spare.len());
+        self.spare.extend((0..missing).map(|_| Segment::new()));
+        let segment = self.spare.pop().unwrap_or_else(Segment::new);
+        segment.slots.iter().take(AHEAD).for_each(|slot| platform::prefetch_for_write(slot));
+        match self.tail.replace(segment.clone()) {
+            Some(full) => *full.next.lock() = Some(segment.clone()),
+            None => self.head.0.lock().segment = Some(segment.clone()),
+        }
+        self.segments.push_back(segment);
+        self.filled = 0;
+    }
+
+    /// Moves the segments that the head has left to `spare`.
+    fn reclaim(&mut self) {
+        while self.segments.front_mut().is_some_and(|it| CheckedArc::get_mut(it).is_some()) {
+            self.spare.extend(self.segments.pop_front());
+        }
+    }
+
+    /// Gives back the memory that a burst took.
+    pub fn trim(&mut self) {
+        let keep = self.reserved.max(SPARE_WHEN_IDLE);
+        if self.segments.len() + self.spare.len() > keep + 1 {
+            self.reclaim();
+            self.spare.truncate(keep);
+            self.spare.shrink_to_fit();
+            self.segments.shrink_to_fit();
+        }
+    }
+
+    pub fn trim_if_empty(&mut self) {
+        if self.segments.len() + self.spare.len() > SPARE_WHEN_IDLE && self.len() == 0 {
+            self.trim();
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<(u64, T)> {
+        self.head.0.lock().pop()
+    }
+
+    pub fn peek<R>(&mut self, read: impl FnOnce(u64, &T) -> R) -> Option<R> {
+        let mut head = self.head.0.lock();
+        let (stamp, slot) = head.front()?;
+        // SAFETY: the slot is full, and we hold the head.
+        slot.value.with(|it| unsafe { (*it).assume_init_ref() }.as_ref().map(|it| read(stamp, it)))
+    }
+
+    /// Removes the first value with a stamp of at least `from` for which `decide` gives
+    /// `Some(true)`. The search ends when it gives `None`.
+    pub fn remove(&mut self, from: u64, mut decide: impl FnMut(&T) -> Option<bool>) -> Option<(u64, T)> {
+        let mut head = self.head.0.lock();
+        let from = from.max(head.passed + 1);
+        // Every slot up to `end` has been written since its segment was last taken, in order.
+        let end = (self.segments.len() * SLOTS + self.filled) - SLOTS;
+        let slot = |index: usize| &self.segments[index / SLOTS].slots[index % SLOTS];
+        let (mut low, mut high) = (0, end);
+        while low < high {
+            let middle = low.midpoint(high);
+            if slot(middle).stamp.load(Relaxed) < from { low = middle + 1 } else { high = middle }
+        }
+        let mut removed = None;
+        for slot in (low..end).map(slot) {
+            // SAFETY: the stamp is past the head's, so the slot is full, and we hold the head.
+            let value = slot.value.with_mut(|value| unsafe { (*value).assume_init_mut() });
+            if value.as_ref().map_or(Some(false), &mut decide)? {
+                removed = value.take().map(|value| (slot.stamp.load(Relaxed), value));
+                break;
+            }
+        }
+        let removed = removed?;
+        (head.holes, head.gone) = (head.holes + 1, head.gone + 1);
+        let sparse = head.holes as u64 > self.pushed - head.gone + SLOTS as u64;
+        drop(head);
+        if sparse {
+            self.close_holes();
+        }
+        Some(removed)
+    }
+
+    #[cold]
+    fn close_holes(&mut self) {
+        let mut head = self.head.0.lock();
+        let values: Vec<_> = std::iter::from_fn(|| head.pop()).collect();
+        *head = Head::new();
+        drop(head);
+        // Old segments hold stamps that would look new again, so none is kept.
+        self.segments.clear();
+        self.spare.clear();
+        let last_stamp = std::mem::take(&mut self.last_stamp);
+        (self.tail, self.filled, self.pushed) = (None, SLOTS, 0);
+        values.into_iter().for_each(|(stamp, value)| self.push(stamp, value));
+        self.last_stamp = last_stamp;
+    }
+}
+
+impl<T> Drop for Fifo<T> {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}

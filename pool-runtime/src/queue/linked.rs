@@ -1,0 +1,111 @@
+//! A list in order of arrival, with removal by slot in constant time.
+
+const NONE: u32 = u32::MAX;
+/// A list that empties keeps no more nodes than this.
+const KEPT_WHEN_EMPTY: usize = 1024;
+
+struct Node<T> {
+    /// `None` in a free node, whose `next` is the next free node.
+    value: Option<T>,
+    previous: u32,
+    next: u32,
+}
+
+/// A doubly linked list in one vector. A value keeps its slot until it is removed.
+pub(crate) struct Linked<T> {
+    nodes: Vec<Node<T>>,
+    first: u32,
+    last: u32,
+    free: u32,
+    len: u32,
+}
+
+impl<T> Default for Linked<T> {
+    fn default() -> Self {
+        Self { nodes: Vec::new(), first: NONE, last: NONE, free: NONE, len: 0 }
+    }
+}
+
+impl<T> Linked<T> {
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn first(&self) -> Option<u32> {
+        (self.first != NONE).then_some(self.first)
+    }
+
+    pub fn last(&self) -> Option<u32> {
+        (self.last != NONE).then_some(self.last)
+    }
+
+    /// The slot that the next value will get.
+    pub fn next_slot(&self) -> u32 {
+        if self.free == NONE { self.len } else { self.free }
+    }
+
+    pub fn get(&self, slot: u32) -> Option<&T> {
+        self.nodes.get(slot as usize)?.value.as_ref()
+    }
+
+    pub fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
+        self.nodes.get_mut(slot as usize)?.value.as_mut()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        let after = |&slot: &u32| Some(self.nodes[slot as usize].next).filter(|&next| next != NONE);
+        std::iter::successors(self.first(), after).filter_map(|slot| Some((slot, self.get(slot)?)))
+    }
+
+    pub fn push_back(&mut self, value: T) -> u32 {
+        self.insert(self.last, value, NONE)
+    }
+
+    pub fn push_front(&mut self, value: T) -> u32 {
+        self.insert(NONE, value, self.first)
+    }
+
+    pub fn pop_front(&mut self) -> Option<T> {
+        self.remove(self.first)
+    }
+
+    pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
+        self.get(slot).is_some_and(is_it).then(|| self.remove(slot))?
+    }
+
+    pub fn remove(&mut self, slot: u32) -> Option<T> {
+        let node = self.nodes.get_mut(slot as usize)?;
+        let value = node.value.take()?;
+        let (previous, next) = (node.previous, std::mem::replace(&mut node.next, self.free));
+        self.join(previous, next);
+        (self.free, self.len) = (slot, self.len - 1);
+        if self.len == 0 {
+            self.nodes.clear();
+            self.nodes.shrink_to(KEPT_WHEN_EMPTY);
+            self.free = NONE;
+        }
+        Some(value)
+    }
+
+    fn insert(&mut self, previous: u32, value: T, next: u32) -> u32 {
+        let (slot, node) = (self.next_slot(), Node { value: Some(value), previous, next });
+        assert!(slot != NONE, "a queue holds at most 2^32 - 1 values");
+        match self.nodes.get_mut(slot as usize) {
+            Some(free) => self.free = std::mem::replace(free, node).next,
+            None => self.nodes.push(node),
+        }
+        self.join(previous, slot);
+        self.join(slot, next);
+        self.len += 1;
+        slot
+    }
+
+    fn join(&mut self, left: u32, right: u32) {
+        *self.nodes.get_mut(left as usize).map_or(&mut self.first, |node| &mut node.next) = right;
+        *self.nodes.get_mut(right as usize).map_or(&mut self.last, |node| &mut node.previous) = left;
+    }
+}

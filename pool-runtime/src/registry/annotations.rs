@@ -1,0 +1,172 @@
+//! What the attributes register through inventory, and what their functions call.
+#![allow(missing_docs)] // Only generated code uses these.
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::Registry;
+use crate::config::{self, Origin, PartKind, PoolUse, Problems, Program, ScheduleUse};
+use crate::pool::{Options, Pool, PoolHooks, Task, Ticket, WorkQueue, WorkerThread};
+use crate::task::{Detached, Scope, Site, TaskError, WaitResult};
+
+/// A `#[pooled]` function.
+pub struct Pooled {
+    site: Site,
+    pool: &'static str,
+    file: &'static str,
+    line: u32,
+    priority: bool,
+    delay: bool,
+    queue_timeout: Option<&'static str>,
+    /// Its pool in the process's registry, which never replaces a pool in use.
+    bound: OnceLock<Pool>,
+    parsed_timeout: OnceLock<Duration>,
+}
+
+pub struct PooledRef(pub &'static Pooled);
+
+/// A `#[scheduled]` function.
+pub struct Scheduled {
+    pub site: Site,
+    pub name: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub arguments: &'static [(&'static str, &'static str)],
+    pub run: fn() -> Option<String>,
+}
+
+/// A user's part, for configuration to select by name.
+pub struct Part {
+    pub name: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub make: Make,
+}
+
+#[derive(Clone, Copy)]
+pub enum Make {
+    Handler(fn(Ticket, &Pool)),
+    Factory(fn(WorkerThread) -> io::Result<JoinHandle<()>>),
+    Queue(fn() -> Box<dyn WorkQueue>),
+    Hooks(fn() -> Arc<dyn PoolHooks>),
+}
+
+inventory::collect!(PooledRef);
+inventory::collect!(Scheduled);
+inventory::collect!(Part);
+
+impl Pooled {
+    pub const fn new(
+        name: &'static str,
+        pool: &'static str,
+        (file, line): (&'static str, u32),
+        (priority, delay): (bool, bool),
+        queue_timeout: Option<&'static str>,
+    ) -> Self {
+        
+        Self { site: Site::named(name), pool, file, line, priority, delay, queue_timeout, bound: OnceLock::new(), parsed_timeout: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn submit<T: Send + 'static>(&'static self, options: Options, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        self.pool().submit_as(&self.site, options, task)
+    }
+
+    #[inline]
+    pub fn execute<R: Detached>(&'static self, options: Options, task: impl FnOnce() -> R + Send + 'static) -> Result<(), TaskError> {
+        self.pool().execute_as(&self.site, options, task)
+    }
+
+    pub fn wait<R: WaitResult + Send>(&'static self, options: Options, task: impl FnOnce() -> R + Send) -> R {
+        R::flatten(self.pool().wait_as(&self.site, options, task))
+    }
+
+    /// `body` makes the future on the pool's thread, so the future itself need not be `Send`.
+    pub fn offload<T: Send + 'static, F: Future<Output = T>>(
+        &'static self,
+        options: Options,
+        body: impl FnOnce() -> F + Send + 'static,
+    ) -> impl Future<Output = Result<T, TaskError>> + Send {
+        #[cfg(feature = "tokio")]
+        let runtime = tokio::runtime::Handle::try_current().ok();
+        let task = move || {
+            #[cfg(feature = "tokio")]
+            let _entered = runtime.as_ref().map(tokio::runtime::Handle::enter);
+            crate::sync::block_on(body())
+        };
+        self.await_erased(options, task)
+    }
+
+    async fn await_erased<T: Send + 'static>(&'static self, options: Options, task: impl FnOnce() -> T + Send + 'static) -> Result<T, TaskError> {
+        self.pool().await_as(&self.site, options, task).await
+    }
+
+    pub fn queue_timeout(&self) -> Duration {
+        // Text that does not parse is reported when the function is bound to its pool.
+        *self.parsed_timeout.get_or_init(|| self.queue_timeout.and_then(|text| config::duration(text).ok()).unwrap_or(Duration::MAX))
+    }
+
+    #[inline]
+    fn pool(&'static self) -> Cow<'static, Pool> {
+        match self.bound.get() {
+            Some(pool) if !Scope::is_possible() => Cow::Borrowed(pool),
+            _ => self.bind(),
+        }
+    }
+
+    #[cold]
+    fn bind(&'static self) -> Cow<'static, Pool> {
+        let entered = Registry::entered();
+        if let (None, Some(pool)) = (&entered, self.bound.get()) {
+            return Cow::Borrowed(pool);
+        }
+        let pool = entered.clone().map_or_else(Registry::current, Ok).and_then(|registry| {
+            let usage = self.usage();
+            let pool = registry.pool_for(format_args!("`{}`", usage.function), self.pool, Some(&usage.origin))?;
+            let mut problems = Problems::default();
+            usage.check(&pool.engine().setup().spec, &mut problems);
+            problems.check().map(|_| pool)
+        });
+        let pool = pool.unwrap_or_else(|error| panic!("{error:?}"));
+        if entered.is_some() { Cow::Owned(pool) } else { Cow::Borrowed(self.bound.get_or_init(|| pool)) }
+    }
+
+    fn usage(&self) -> PoolUse {
+        let Self { pool, file, line, priority, delay, queue_timeout, .. } = *self;
+        PoolUse { function: self.site.name(), pool, origin: Origin::Attribute { file, line }, priority, delay, queue_timeout }
+    }
+}
+
+impl Part {
+    fn kind(&self) -> PartKind {
+        match self.make {
+            Make::Handler(_) => PartKind::Handler,
+            Make::Factory(_) => PartKind::Factory,
+            Make::Queue(_) => PartKind::Queue,
+            Make::Hooks(_) => PartKind::Hooks,
+        }
+    }
+
+    pub(super) fn find(kind: PartKind, name: &str) -> Option<Make> {
+        let mut parts = inventory::iter::<Self>();
+        parts.find(|part| part.kind() == kind && config::fold(part.name) == config::fold(name)).map(|part| part.make)
+    }
+}
+
+/// This program's registered parts and, as asked, its annotated functions, in source order.
+pub(super) fn program(with_uses: bool, with_schedules: bool) -> Program {
+    fn sorted<T: inventory::Collect>(place: fn(&T) -> (&'static str, u32)) -> impl Iterator<Item = (&'static T, Origin)> {
+        let mut all: Vec<_> = inventory::iter::<T>().collect();
+        all.sort_by_key(|item| place(item));
+        all.into_iter().map(move |item| (item, Origin::Attribute { file: place(item).0, line: place(item).1 }))
+    }
+    let schedule = |(it, origin): (&Scheduled, _)| ScheduleUse { name: it.name, origin, arguments: it.arguments };
+    Program {
+        uses: with_uses.then(|| sorted::<PooledRef>(|it| (it.0.file, it.0.line)).map(|(it, _)| it.0.usage()).collect()),
+        schedules: with_schedules.then(|| sorted::<Scheduled>(|it| (it.file, it.line)).map(schedule).collect()),
+        parts: Some(sorted::<Part>(|it| (it.file, it.line)).map(|(it, origin)| (it.kind(), it.name, origin)).collect()),
+    }
+}

@@ -1,0 +1,21 @@
+//! The configured pools of a program, and the annotations that use them.
+
+mod annotations;
+mod assemble;
+mod builder;
+mod exit;
+mod global;
+mod live;
+mod pools;
+mod settings;
+#[cfg(feature = "watch")]
+mod watcher;
+
+pub use annotations::{Make, Part, Pooled, PooledRef, Scheduled};
+pub use builder::RegistryBuilder;
+pub use exit::Abandoned;
+pub(crate) use exit::{all_pools, drain_process, exit_limit, fail_exit, unfinished};
+pub(crate) use global::initialise;
+pub use global::{Entered, drain, on_event, pool, reload};
+pub use pools::Registry;
+pub use settings::{NewPool, PoolBuilder, Settings};

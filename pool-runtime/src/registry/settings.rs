@@ -1,0 +1,283 @@
+//! Pool settings written in Rust: for a new pool, or as a change to a running one.
+
+use std::fmt::{self, Display};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::assemble::{self, Given};
+use super::pools::Member;
+use super::{Registry, annotations, exit};
+use crate::config::keys::{self, KeyInfo};
+use crate::config::{self, Change, ConfigError, FROM_CODE, Layer, Origin, PoolLayers, Problem, Problems, ResolvedPool};
+use crate::pool::{Fixtures, Pool, PoolHooks, RejectionHandler, Setup, ThreadFactory, WorkQueue};
+use crate::report::lock;
+use crate::spec::{Growth, Order, Preset, QueueKind, Rejection};
+use crate::sync::{Clock, ManualClock, cpus};
+
+/// Settings for [`Pool::reconfigure`] or, as a [`PoolBuilder`], for a new pool. Each method sets
+/// the key of `pools.yaml` that it is named after, under the same rules.
+///
+/// ```
+/// use pool_runtime::{Pool, Settings};
+///
+/// let pool = Pool::builder("db").core(2).max(4).capacity(100).build()?;
+/// pool.reconfigure(Settings::new().core(8).max(16).capacity(1000))?;
+/// assert_eq!(pool.stats().capacity, Some(1000));
+/// # Ok::<(), pool_runtime::ConfigError>(())
+/// ```
+#[must_use]
+pub struct Settings<For = ()> {
+    values: Vec<(KeyInfo, String)>,
+    given: Given,
+    target: For,
+}
+
+/// Settings for a new pool, from [`Pool::builder`].
+pub type PoolBuilder = Settings<NewPool>;
+
+/// Marks [`Settings`] as a [`PoolBuilder`].
+pub struct NewPool {
+    name: String,
+    fixtures: Fixtures,
+}
+
+/// The layers of a pool that was built in code.
+struct Standalone(Mutex<Layers>);
+
+#[derive(Clone)]
+struct Layers {
+    declared: Layer,
+    live: Layer,
+    given: Given,
+}
+
+impl Settings {
+    /// No changes.
+    pub fn new() -> Self {
+        Self { values: Vec::new(), given: Given::default(), target: () }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* $method:ident($value:ident: $type:ty) => $key:ident = $text:expr;)+) => {$(
+        $(#[$doc])*
+        pub fn $method(self, $value: $type) -> Self {
+            self.with(keys::$key.info, $text)
+        }
+    )+};
+}
+
+impl<For> Settings<For> {
+    setters! {
+        /// The threads of a `Fixed`, `Scheduled` or `WorkStealing` pool.
+        size(threads: usize) => SIZE = threads;
+        /// The threads kept when idle.
+        core(threads: usize) => CORE = threads;
+        /// The most threads.
+        max(threads: usize) => MAX = threads;
+        /// When threads beyond `core` are started.
+        growth(growth: Growth) => GROWTH = growth;
+        /// How long a thread beyond `core` stays idle.
+        keep_alive(time: Duration) => KEEP_ALIVE = config::show_duration(time);
+        /// Whether core threads retire too.
+        core_timeout(retire: bool) => CORE_TIMEOUT = retire;
+        /// Whether every core thread starts at once.
+        prestart(start: bool) => PRESTART = start;
+        /// The most tasks that may wait. Lowering it drops none.
+        capacity(tasks: usize) => CAPACITY = tasks;
+        /// Whether submitters that wait for room keep their order.
+        fair(fair: bool) => FAIR = fair;
+        /// The threads' name, with `{pool}` and `{n}` filled in.
+        thread_name(pattern: &str) => THREAD_NAME = pattern;
+        /// The threads' stack size in bytes.
+        stack_size(bytes: usize) => STACK_SIZE = bytes;
+        /// The threads' priority, from 1 to 10; 5 is normal.
+        thread_priority(level: u8) => PRIORITY = level;
+        /// The CPUs that the threads may use.
+        affinity(cpus: &[usize]) => AFFINITY = cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+        /// Whether the process may exit while the pool has work.
+        daemon(daemon: bool) => DAEMON = daemon;
+        /// How long a task may wait before it expires.
+        queue_timeout(time: impl Into<Option<Duration>>) => QUEUE_TIMEOUT = limit(time.into());
+        /// How long a task may run before it is reported.
+        stuck_after(time: impl Into<Option<Duration>>) => STUCK_AFTER = limit(time.into());
+        /// Whether waits and run times are measured.
+        timings(measure: bool) => TIMINGS = measure;
+    }
+
+    /// Lifts the bound on the queue.
+    pub fn unbounded(self) -> Self {
+        self.with(keys::CAPACITY.info, "unbounded")
+    }
+
+    /// What a full pool does with a task.
+    pub fn rejection(mut self, policy: Rejection) -> Self {
+        self.values.retain(|(key, _)| key.split().0 != keys::POLICY.info.split().0);
+        let with_policy = self.with(keys::POLICY.info, &policy);
+        match policy {
+            Rejection::Block { timeout } => with_policy.with(keys::BLOCK_TIMEOUT.info, limit(timeout)),
+            Rejection::Overflow { to } => with_policy.with(keys::OVERFLOW_TO.info, to),
+            _ => with_policy,
+        }
+    }
+
+    /// A full pool submits the task to `pool`. A configured pool can overflow only to another.
+    pub fn overflow_to(mut self, pool: &Pool) -> Self {
+        self.given.overflow = Some(pool.clone());
+        self.rejection(Rejection::Overflow { to: pool.name().to_owned() })
+    }
+
+    /// A full pool gives the task to `handler`.
+    pub fn rejection_handler(mut self, handler: impl RejectionHandler) -> Self {
+        self.given.handler = Some(Arc::new(handler));
+        self.rejection(Rejection::Custom(FROM_CODE.to_owned()))
+    }
+
+    /// `factory` starts the threads. In a running pool each is replaced after its current task.
+    pub fn thread_factory(mut self, factory: impl ThreadFactory) -> Self {
+        self.given.factory = Some(Arc::new(factory));
+        self.with(keys::FACTORY.info, FROM_CODE)
+    }
+
+    fn with(mut self, key: KeyInfo, value: impl Display) -> Self {
+        self.values.retain(|(other, _)| other.path != key.path);
+        self.values.push((key, value.to_string()));
+        self
+    }
+
+    fn layer(&self, origin: &Origin, problems: &mut Problems) -> Layer {
+        let mut layer = Layer::default();
+        self.values.iter().for_each(|(key, text)| layer.set(*key, text, origin, problems));
+        layer
+    }
+}
+
+fn limit(time: Option<Duration>) -> String {
+    time.map_or_else(|| "none".to_owned(), config::show_duration)
+}
+
+impl PoolBuilder {
+    setters! {
+        /// A ready-made kind of pool, under the other settings.
+        preset(preset: Preset) => PRESET = preset;
+        /// Where tasks wait.
+        queue(kind: QueueKind) => KIND = kind;
+        /// Which end of a deque runs first.
+        order(order: Order) => ORDER = order;
+    }
+
+    /// `queue` decides the order of tasks.
+    pub fn work_queue(mut self, queue: impl WorkQueue) -> Self {
+        self.target.fixtures.queue = Some(Box::new(queue));
+        self.queue(QueueKind::Custom(FROM_CODE.to_owned()))
+    }
+
+    /// Adds hooks. They are called in the order in which they were added.
+    pub fn hooks(mut self, hooks: impl PoolHooks) -> Self {
+        self.target.fixtures.hooks.push(Arc::new(hooks));
+        self
+    }
+
+    /// Takes delays, timeouts and keep-alive from `clock`. The process does not wait for such a
+    /// pool at exit.
+    pub fn clock(mut self, clock: &ManualClock) -> Self {
+        self.target.fixtures.clock = Clock::Manual(clock.clone());
+        self
+    }
+
+    /// Makes the pool.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are out of range or conflict.
+    pub fn build(self) -> Result<Pool, ConfigError> {
+        let mut problems = Problems::default();
+        let declared = self.layer(&Origin::Code("the builder".to_owned()), &mut problems);
+        let (NewPool { name, fixtures }, given) = (self.target, self.given);
+        if name.contains(char::is_control) {
+            problems.add(Problem::new(format_args!("`{name}` cannot name a pool")).help("leave out control characters"));
+        }
+        let layers = Layers { declared, live: Layer::default(), given };
+        let setup = layers.setup(layers.resolve(&name, problems)?, None)?;
+        let fixtures = assemble::fixtures(&name, &setup.spec, fixtures)?;
+        let pool = Pool::new(&name, setup, fixtures, Box::new(Standalone(Mutex::new(layers))));
+        exit::track(&pool);
+        pool.engine().prestart_if_asked();
+        Ok(pool)
+    }
+}
+
+impl Layers {
+    fn resolve(&self, name: &str, mut problems: Problems) -> Result<ResolvedPool, ConfigError> {
+        let layers = PoolLayers { under: Vec::new(), own: vec![&self.declared, &self.live] };
+        let resolved = config::resolve_pool(name, &layers, cpus(), &annotations::program(false, false), &mut problems);
+        problems.check().map(|_| resolved)
+    }
+
+    fn setup(&self, resolved: ResolvedPool, old: Option<&Setup>) -> Result<Setup, ConfigError> {
+        let overflow = match (&resolved.spec.rejection, &self.given.overflow) {
+            (Rejection::Overflow { to }, Some(pool)) if pool.name() == to => Some(pool.clone()),
+            (Rejection::Overflow { to }, _) => Some(super::pool(to)?),
+            _ => None,
+        };
+        Ok(assemble::setup(resolved.spec, &self.given, old, overflow))
+    }
+}
+
+impl Pool {
+    /// Starts to describe a pool outside the registry. With no settings it has one thread for
+    /// each CPU, queues 65,536 tasks, and rejects more.
+    pub fn builder(name: &str) -> PoolBuilder {
+        let target = NewPool { name: name.to_owned(), fixtures: Fixtures::default() };
+        Settings { values: Vec::new(), given: Given::default(), target }
+    }
+
+    /// Applies all of `settings` in one step, and returns what changed. On a configured pool they
+    /// are overrides, which outlast a reload until they are [cleared](Registry::clear_overrides).
+    ///
+    /// # Errors
+    ///
+    /// If the settings are out of range or conflict. Then nothing changes.
+    pub fn reconfigure(&self, settings: Settings) -> Result<Vec<Change>, ConfigError> {
+        if let Some(Standalone(layers)) = self.origin().downcast_ref() {
+            return self.reconfigure_standalone(&mut lock(layers), settings);
+        }
+        let registry = self.origin().downcast_ref().and_then(|Member(registry)| registry.upgrade()).map(Registry);
+        let registry = registry.ok_or_else(|| Problem::new(format_args!("the registry of pool `{}` has been dropped", self.name())))?;
+        registry.change(false, |draft| {
+            let layer = settings.layer(&Origin::Live, &mut draft.problems);
+            draft.overrides.entry(self.name().to_owned()).or_default().update(layer);
+            draft.given.entry(self.name().to_owned()).or_default().update(Given { overflow: None, ..settings.given });
+            Ok(())
+        })
+    }
+
+    fn reconfigure_standalone(&self, layers: &mut Layers, settings: Settings) -> Result<Vec<Change>, ConfigError> {
+        let (mut next, mut problems) = (layers.clone(), Problems::default());
+        next.live.update(settings.layer(&Origin::Live, &mut problems));
+        next.given.update(settings.given);
+        let (before, after) = (layers.resolve(self.name(), Problems::default())?, next.resolve(self.name(), problems)?);
+        let changes = Change::between(&format!("pools.{}.", self.name()), &before.settings, &after.settings);
+        let setup = next.setup(after, Some(&self.engine().setup()))?;
+        let mut onward = std::iter::successors(setup.overflow.clone(), |pool| pool.engine().setup().overflow.clone());
+        if onward.any(|pool| Arc::ptr_eq(pool.engine(), self.engine())) {
+            return Err(Problem::new(format_args!("pool `{}` would overflow in a cycle", self.name())).help("give one pool in it another policy").into());
+        }
+        self.engine().apply(setup);
+        self.engine().prestart_if_asked();
+        *layers = next;
+        Ok(changes)
+    }
+}
+
+impl<For> fmt::Debug for Settings<For> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.values.iter().map(|(key, value)| (key.path, value))).finish()
+    }
+}

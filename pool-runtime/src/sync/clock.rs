@@ -1,0 +1,152 @@
+//! Time, real or moved by hand.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::sync::{Arc, LazyLock};
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use super::atomic::{AtomicU64, Ordering::Relaxed};
+use super::{Lock, Parker};
+
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Nanoseconds since a clock's origin. Arithmetic saturates, so a huge duration means `NEVER`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment(pub u64);
+
+impl Moment {
+    pub const NEVER: Self = Self(u64::MAX);
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, time: Duration) -> Self {
+        Self(self.0.saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+impl Sub for Moment {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Clock {
+    #[default]
+    System,
+    Manual(ManualClock),
+}
+
+impl Clock {
+    #[inline]
+    pub fn now(&self) -> Moment {
+        match self {
+            Self::System => Moment(0) + ORIGIN.elapsed(),
+            Self::Manual(clock) => Moment(clock.0.now.load(Relaxed)),
+        }
+    }
+
+    /// The moment `limit` from now; never, if there is no limit.
+    pub fn after(&self, limit: Option<Duration>) -> Moment {
+        limit.map_or(Moment::NEVER, |limit| self.now() + limit)
+    }
+
+    pub fn has_reached(&self, deadline: Moment) -> bool {
+        deadline != Moment::NEVER && self.now() >= deadline
+    }
+
+    /// Sleeps until `parker` is notified or the deadline comes. The caller checks which.
+    pub fn park_until(&self, parker: &Arc<Parker>, deadline: Moment) {
+        match self {
+            _ if deadline == Moment::NEVER => parker.park(),
+            Self::System => loop {
+                let left = deadline - self.now();
+                if left.is_zero() || parker.park_briefly(Some(left)) {
+                    break;
+                }
+            },
+            Self::Manual(clock) => {
+                clock.0.sleepers.lock().push(parker.clone());
+                if self.now() < deadline {
+                    parker.park();
+                }
+                clock.0.sleepers.lock().retain(|sleeper| !Arc::ptr_eq(sleeper, parker));
+            }
+        }
+    }
+
+    /// Calls `check` until it gives a value or the deadline passes. Between calls it sleeps
+    /// until the waker that `check` was given is woken.
+    pub fn wait<T>(&self, deadline: Moment, mut check: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
+        let parker = Parker::new();
+        let waker = parker.waker();
+        loop {
+            let last_try = self.has_reached(deadline);
+            match check(&waker) {
+                None if !last_try => self.park_until(&parker, deadline),
+                result => return result,
+            }
+        }
+    }
+}
+
+/// A clock that moves only when told to, for testing delays, schedules and timeouts without
+/// sleeping. Clones share one time.
+///
+/// ```
+/// use pool_runtime::{ManualClock, Pool};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::new();
+/// let pool = Pool::builder("timers").clock(&clock).build()?;
+/// let task = pool.schedule(Duration::from_secs(3600), || "an hour on");
+/// clock.advance(Duration::from_secs(3600));
+/// assert_eq!(task.join()?, "an hour on");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct ManualClock(Arc<Manual>);
+
+struct Manual {
+    now: AtomicU64,
+    sleepers: Lock<Vec<Arc<Parker>>>,
+}
+
+impl ManualClock {
+    /// A clock at zero. For cron schedules that is the start of 1970 in UTC.
+    pub fn new() -> Self {
+        Self(Arc::new(Manual { now: AtomicU64::new(0), sleepers: Lock::new(Vec::new()) }))
+    }
+
+    /// Moves the clock forward and wakes whatever waits on it.
+    pub fn advance(&self, time: Duration) {
+        let sleepers = {
+            let sleepers = self.0.sleepers.lock();
+            self.0.now.store((Moment(self.0.now.load(Relaxed)) + time).0, Relaxed);
+            sleepers.clone()
+        };
+        sleepers.into_iter().for_each(Wake::wake);
+    }
+
+    /// How far the clock has been advanced.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.0.now.load(Relaxed))
+    }
+}
+
+impl Default for ManualClock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for ManualClock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ManualClock").field(&self.elapsed()).finish()
+    }
+}

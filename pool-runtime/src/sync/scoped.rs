@@ -1,0 +1,34 @@
+//! A thread-local that lends out a reference for the length of a call.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+
+/// It has no destructor, so it can be read while the thread or the process exits.
+pub(crate) struct Scoped<T>(Cell<*const T>);
+
+impl<T> Scoped<T> {
+    pub const fn new() -> Self {
+        Self(Cell::new(std::ptr::null()))
+    }
+
+    /// Makes `value` the current one while `body` runs.
+    #[inline]
+    pub fn set<R>(&self, value: &T, body: impl FnOnce() -> R) -> R {
+        struct Restore<'a, T>(&'a Cell<*const T>, *const T);
+        impl<T> Drop for Restore<'_, T> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.set(self.1);
+            }
+        }
+        let _restore = Restore(&self.0, self.0.replace(value));
+        body()
+    }
+
+    #[inline]
+    pub fn get<R>(&self, read: impl FnOnce(Option<&T>) -> R) -> R {
+        // SAFETY: the pointer is null, or was set by a call to `set` further up this thread's
+        // stack (`Scoped` is not `Sync`), which borrows the value until after `read` returns.
+        read(unsafe { self.0.get().as_ref() })
+    }
+}

@@ -1,0 +1,433 @@
+//! The one allocation of a task with a handle: first its closure, then its result.
+//!
+//! # Protocol
+//!
+//! One atomic word holds the flags below and a count of references.
+//!
+//! 1. Setting `CLAIMED` makes a thread the one *claimant*. A worker, a canceller, a timeout and a
+//!    waiter may all try. From then until it sets `DONE`, only the claimant touches the stage.
+//! 2. The claimant consumes the closure, stores a result, and only then sets `DONE`, releasing.
+//! 3. After `DONE` the stage belongs to the handle if `HANDLE` was set at that instant, and
+//!    otherwise still to the claimant. Its owner empties it, reporting an unread error.
+//! 4. A waiter stores its waker and then sets `WAITING`; the claimant sets `DONE`. Both are
+//!    read-modify-writes of one word, so the later sees the earlier, and no wake-up is lost.
+//! 5. The last reference frees the cell. By then the stage is empty, so a reference may outlive
+//!    whatever the closure borrowed, and dropping one runs no user code.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
+use std::ptr::NonNull;
+use std::task::Waker;
+
+use super::inline::Complaint;
+use super::{Context, Place, TaskError, ThreadToken};
+use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*, fence};
+use crate::sync::{Clock, Lock, Moment, Scoped, UnsafeCell, per_thread};
+use crate::{platform, report};
+
+const CLAIMED: usize = 1;
+const DONE: usize = 1 << 1;
+const HANDLE: usize = 1 << 2;
+const WAITING: usize = 1 << 3;
+/// The running task has been asked to stop.
+const CANCELLING: usize = 1 << 4;
+const HAS_EXTRAS: usize = 1 << 5;
+/// `shutdown_now` gave the task to its caller.
+const HANDED_BACK: usize = 1 << 6;
+const REFERENCE: usize = 1 << 7;
+
+per_thread! {
+    /// The innermost task with a cell that this thread is running.
+    static RUNNING: Scoped<CellRef> = Scoped::new();
+}
+
+#[inline]
+pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
+    RUNNING.with(|running| running.get(read))
+}
+
+/// What few tasks carry.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub context: Option<Context>,
+    /// The task must not start after this.
+    pub deadline: Option<Moment>,
+    /// Dropped when the task ends, however it ends.
+    pub guard: Option<Box<dyn Send>>,
+}
+
+#[repr(C)] // A pointer to the header is a pointer to the cell.
+struct Cell<F, T> {
+    header: Header,
+    stage: UnsafeCell<Stage<F, T>>,
+}
+
+struct Header {
+    state: AtomicUsize,
+    vtable: &'static Vtable,
+    place: AtomicU64,
+    side: Lock<Side>,
+}
+
+struct Side {
+    waker: Option<Waker>,
+    extras: Option<Box<Extras>>,
+}
+
+enum Stage<F, T> {
+    Pending(F),
+    Finished(Result<T, TaskError>),
+    Empty,
+}
+
+/// Each function needs a live cell of the type it was made for, and all but `free` need the
+/// right to its stage.
+struct Vtable {
+    call: unsafe fn(NonNull<Header>, &mut Complaint),
+    /// Drops what the stage holds, and leaves this error in it, or nothing.
+    replace: unsafe fn(NonNull<Header>, Option<TaskError>),
+    /// Moves the result, if there is one, into an `Option<Result<T, TaskError>>`.
+    take: unsafe fn(NonNull<Header>, *mut ()),
+    free: unsafe fn(NonNull<Header>),
+}
+
+impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
+    const VTABLE: Vtable =
+        Vtable { call: Self::call, replace: Self::replace, take: Self::take, free: Self::free };
+
+    #[inline]
+    unsafe fn swap(cell: NonNull<Header>, new: Stage<F, T>) -> Stage<F, T> {
+        // SAFETY: the vtable's contract.
+        unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) }
+    }
+
+    unsafe fn call(cell: NonNull<Header>, complaint: &mut Complaint) {
+        // SAFETY: the vtable's contract.
+        unsafe {
+            if let Stage::Pending(closure) = Self::swap(cell, Stage::Empty) {
+                mem::forget(Self::swap(cell, Stage::Finished(Ok(closure(complaint)))));
+            }
+        }
+    }
+
+    unsafe fn replace(cell: NonNull<Header>, error: Option<TaskError>) {
+        let new = error.map_or(Stage::Empty, |error| Stage::Finished(Err(error)));
+        // SAFETY: the vtable's contract.
+        if let Stage::Finished(Err(unread)) = unsafe { Self::swap(cell, new) } {
+            unread.report_unread();
+        }
+    }
+
+    unsafe fn take(cell: NonNull<Header>, out: *mut ()) {
+        // SAFETY: the vtable's contract.
+        unsafe {
+            if let Stage::Finished(result) = Self::swap(cell, Stage::Empty) {
+                out.cast::<Option<Result<T, TaskError>>>().write(Some(result));
+            }
+        }
+    }
+
+    unsafe fn free(cell: NonNull<Header>) {
+        // SAFETY: the vtable's contract; `allocate` made the cell with `Box`.
+        drop(unsafe { Box::from_raw(cell.cast::<Self>().as_ptr()) });
+    }
+}
+
+/// Makes a cell, the reference that runs it, and the handle that reads it.
+#[inline]
+pub(super) fn new<F, T>(closure: F) -> (CellRef, Handle<T>)
+where
+    F: FnOnce(&mut Complaint) -> T + Send + 'static,
+    T: Send + 'static,
+{
+    // SAFETY: nothing is borrowed.
+    unsafe { allocate(closure) }
+}
+
+/// Lends `body` a cell whose closure borrows. Returns or unwinds only once that closure has
+/// finished or been dropped; if nothing has claimed it by then, it ends with `unclaimed()`.
+pub(super) fn scoped<F, T>(
+    closure: F,
+    unclaimed: &dyn Fn() -> TaskError,
+    body: impl FnOnce(CellRef, &CellRef),
+) -> Result<T, TaskError>
+where
+    F: FnOnce(&mut Complaint) -> T + Send,
+    T: Send,
+{
+    struct Finish<'a>(&'a CellRef, &'a dyn Fn() -> TaskError);
+    impl Drop for Finish<'_> {
+        fn drop(&mut self) {
+            if !self.0.is_done() {
+                if let Ok(claimant) = self.0.clone().claim() {
+                    claimant.fail(Some(self.1()));
+                }
+                Clock::System.wait(Moment::NEVER, |waker| self.0.watch(waker).then_some(()));
+            }
+        }
+    }
+    // SAFETY: on every path out of here `Finish` waits for `DONE`, and then `handle` empties the
+    // stage. Neither is given to code that could leak it.
+    let (cell, mut handle) = unsafe { allocate(closure) };
+    let finish = Finish(&handle.cell, unclaimed);
+    body(cell, finish.0);
+    drop(finish);
+    handle.take().expect("the cell is done")
+}
+
+/// # Safety
+///
+/// What `F` and `T` borrow must live until the cell is done and the handle has been dropped.
+#[inline]
+unsafe fn allocate<F, T>(closure: F) -> (CellRef, Handle<T>)
+where
+    F: FnOnce(&mut Complaint) -> T + Send,
+    T: Send,
+{
+    let header = Header {
+        state: AtomicUsize::new(HANDLE + 2 * REFERENCE),
+        vtable: &Cell::<F, T>::VTABLE,
+        place: AtomicU64::new(Place::InTransit.pack()),
+        side: Lock::new(Side { waker: None, extras: None }),
+    };
+    let cell = Box::new(Cell::<F, T> { header, stage: UnsafeCell::new(Stage::Pending(closure)) });
+    let cell = NonNull::from(Box::leak(cell)).cast();
+    (CellRef(cell), Handle { cell: CellRef(cell), taken: false, output: PhantomData })
+}
+
+/// A counted reference to a cell of any type.
+#[derive(PartialEq, Eq)]
+pub(crate) struct CellRef(NonNull<Header>);
+
+// SAFETY: the closure and the result are `Send`, and one thread at a time touches them (rules 1
+// and 3). The header is `Sync`.
+unsafe impl Send for CellRef {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for CellRef {}
+
+impl CellRef {
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: this reference keeps the cell alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    fn has(&self, flag: usize) -> bool {
+        self.header().state.load(Acquire) & flag != 0
+    }
+
+    #[inline]
+    pub fn is_claimed(&self) -> bool {
+        self.has(CLAIMED)
+    }
+
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.has(DONE)
+    }
+
+    pub fn is_cancelling(&self) -> bool {
+        self.has(CANCELLING)
+    }
+
+    pub fn is_handed_back(&self) -> bool {
+        self.has(HANDED_BACK)
+    }
+
+    pub fn ask_to_stop(&self) {
+        self.header().state.fetch_or(CANCELLING, AcqRel);
+    }
+
+    /// Returns the waker of a waiter, which must look again.
+    pub fn hand_back(&self) -> Option<Waker> {
+        self.header().state.fetch_or(HANDED_BACK, AcqRel);
+        self.take_waker()
+    }
+
+    /// Tells live cells apart.
+    #[inline]
+    pub fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        platform::prefetch_for_write(self.0.as_ptr());
+        platform::prefetch_for_write(self.0.as_ptr().wrapping_add(1));
+    }
+
+    #[inline]
+    pub fn place(&self) -> Place {
+        Place::unpack(self.header().place.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn set_place(&self, place: Place) {
+        self.header().place.store(place.pack(), Relaxed);
+    }
+
+    /// Edits the extras of a task that has not been offered to anyone who could claim it.
+    pub fn edit_extras(&self, edit: impl FnOnce(&mut Extras)) {
+        edit(self.header().side.lock().extras.get_or_insert_default());
+        self.header().state.fetch_or(HAS_EXTRAS, Release);
+    }
+
+    pub fn has_deadline(&self) -> bool {
+        self.header().side.lock().extras.as_ref().is_some_and(|extras| extras.deadline.is_some())
+    }
+
+    /// Has `waker` woken when the task is done. Returns true if it is already.
+    pub fn watch(&self, waker: &Waker) -> bool {
+        let waker = waker.clone();
+        let _replaced = self.header().side.lock().waker.replace(waker);
+        let done = self.header().state.fetch_or(WAITING, AcqRel) & DONE != 0;
+        if done {
+            drop(self.take_waker());
+        }
+        done
+    }
+
+    pub fn take_waker(&self) -> Option<Waker> {
+        self.has(WAITING).then(|| self.header().side.lock().waker.take()).flatten()
+    }
+
+    /// Becomes the claimant, unless there is one.
+    #[inline]
+    pub(super) fn claim(self) -> Result<Claimant, Self> {
+        if self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED != 0 {
+            return Err(self);
+        }
+        let extras = if self.has(HAS_EXTRAS) { self.header().side.lock().extras.take() } else { None };
+        Ok(Claimant { cell: ManuallyDrop::new(self), extras })
+    }
+
+    /// # Safety
+    ///
+    /// The caller has the right to the stage.
+    unsafe fn replace(&self, error: Option<TaskError>) {
+        // SAFETY: the caller's promise. A panic comes after the stage has its new value.
+        let replace = || unsafe { (self.header().vtable.replace)(self.0, error) };
+        report::contain("the destructor of a task or its result", replace);
+    }
+}
+
+impl Clone for CellRef {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.header().state.fetch_add(REFERENCE, Relaxed);
+        Self(self.0)
+    }
+}
+
+impl Drop for CellRef {
+    #[inline]
+    fn drop(&mut self) {
+        let state = &self.header().state;
+        // The only reference cannot be cloned behind our back, so it needs no write.
+        if state.load(Acquire) < 2 * REFERENCE || state.fetch_sub(REFERENCE, Release) < 2 * REFERENCE {
+            fence(Acquire);
+            let free = self.header().vtable.free;
+            // SAFETY: this was the last reference (rule 5).
+            unsafe { free(self.0) }
+        }
+    }
+}
+
+/// The right to a cell's stage (rule 1). Dropping it sets `DONE`, so `run` or `fail` comes first.
+pub(super) struct Claimant {
+    cell: ManuallyDrop<CellRef>,
+    extras: Option<Box<Extras>>,
+}
+
+impl Claimant {
+    #[inline]
+    pub fn deadline(&self) -> Option<Moment> {
+        self.extras.as_ref()?.deadline
+    }
+
+    /// Calls the closure and stores its value. If it panics, the caller calls `fail`.
+    #[inline]
+    pub fn run(&mut self, complaint: &mut Complaint) {
+        let cell = &*self.cell;
+        cell.set_place(Place::Running(ThreadToken::current()));
+        // SAFETY: rule 1.
+        let mut call = || unsafe { (cell.header().vtable.call)(cell.0, complaint) };
+        RUNNING.with(|running| match self.extras.as_ref().and_then(|it| it.context.as_ref()) {
+            Some(context) => running.set(cell, || context.run(call)),
+            None => running.set(cell, &mut call),
+        });
+    }
+
+    /// Drops the closure if it is still there, and makes `error` the result.
+    pub fn fail(&self, error: Option<TaskError>) {
+        // SAFETY: rule 1.
+        unsafe { self.cell.replace(error) }
+    }
+
+    #[cold]
+    fn finish_attended(cell: CellRef) {
+        if cell.header().state.fetch_or(DONE, AcqRel) & HANDLE == 0 {
+            // SAFETY: rule 3.
+            unsafe { cell.replace(None) }
+        }
+        if let Some(waker) = cell.take_waker() {
+            report::contain("a waker", || waker.wake());
+        }
+    }
+}
+
+impl Drop for Claimant {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(extras) = self.extras.take() {
+            report::contain("the destructor of a task's key or span", || drop(extras));
+        }
+        // Usually a handle lives and nobody sleeps: one write finishes and lets go. It never
+        // drops the last reference, because the handle has one.
+        let state = &self.cell.header().state;
+        let unattended = |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
+        if state.fetch_update(Release, Relaxed, unattended).is_err() {
+            // SAFETY: the reference has not been given up, and is not used again.
+            Self::finish_attended(unsafe { ManuallyDrop::take(&mut self.cell) });
+        }
+    }
+}
+
+/// The right to a cell's result (rule 3).
+pub(crate) struct Handle<T> {
+    cell: CellRef,
+    taken: bool,
+    /// Invariant, and `Send` and `Sync` as the cell is: the result is only ever moved out.
+    output: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Handle<T> {
+    #[inline]
+    pub fn cell(&self) -> &CellRef {
+        &self.cell
+    }
+
+    /// The result, if the task is done and it has not been taken.
+    #[inline]
+    pub fn take(&mut self) -> Option<Result<T, TaskError>> {
+        let mut result = None;
+        if self.cell.is_done() {
+            self.taken = true;
+            // SAFETY: rule 3, and `T` is the type that the cell was made with.
+            unsafe { (self.cell.header().vtable.take)(self.cell.0, (&raw mut result).cast()) };
+        }
+        result
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.taken && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
+            // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
+            unsafe { self.cell.replace(None) }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A type-erased closure that needs no allocation if it is small.
+//!
+//! Allocating on one thread and freeing on another costs more than the whole queue.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+/// Five words, so that a queue slot is one cache line.
+type Storage = MaybeUninit<[usize; 5]>;
+
+/// Where a detached task leaves the text of the `Err` that it returned.
+pub(crate) type Complaint = Option<String>;
+
+/// `Box<dyn FnOnce(&mut Complaint) + Send>`, usually without the box.
+pub(crate) struct InlineFn {
+    /// Moves the closure out of the storage, then calls it or, given `None`, drops it.
+    consume: unsafe fn(*mut Storage, Option<&mut Complaint>),
+    storage: Storage,
+    /// The closure is `Send`, but may not be `Sync`.
+    closure: PhantomData<Box<dyn Send>>,
+}
+
+impl InlineFn {
+    #[inline]
+    pub fn new<F: FnOnce(&mut Complaint) + Send + 'static>(closure: F) -> Self {
+        if const { fits::<F>() } { Self::store(closure) } else { Self::store(Box::new(closure)) }
+    }
+
+    #[inline]
+    fn store<F: FnOnce(&mut Complaint) + Send + 'static>(closure: F) -> Self {
+        assert!(fits::<F>());
+        let mut storage = Storage::uninit();
+        // SAFETY: the storage is large and aligned enough, as just checked.
+        unsafe { storage.as_mut_ptr().cast::<F>().write(closure) };
+        Self { consume: consume::<F>, storage, closure: PhantomData }
+    }
+
+    #[inline]
+    pub fn call(self, complaint: &mut Complaint) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: `consume` was made for the stored type, and `drop` will not run it again.
+        unsafe { (this.consume)(&raw mut this.storage, Some(complaint)) }
+    }
+}
+
+impl Drop for InlineFn {
+    fn drop(&mut self) {
+        // SAFETY: `consume` was made for the stored type, and `call` has not run it.
+        unsafe { (self.consume)(&raw mut self.storage, None) }
+    }
+}
+
+const fn fits<F>() -> bool {
+    size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
+}
+
+/// # Safety
+///
+/// `storage` holds an `F`, which is not used again.
+unsafe fn consume<F: FnOnce(&mut Complaint)>(storage: *mut Storage, call: Option<&mut Complaint>) {
+    // SAFETY: the caller's promise.
+    let closure = unsafe { storage.cast::<F>().read() };
+    if let Some(complaint) = call {
+        closure(complaint);
+    }
+}

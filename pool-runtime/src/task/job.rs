@@ -1,0 +1,252 @@
+//! The half of a task that a queue holds.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::cell::{self, Claimant, Extras};
+use super::inline::{Complaint, InlineFn};
+use super::{CellRef, Context, Failure, Handle, Place, Site, TaskError};
+use crate::report;
+use crate::sync::Moment;
+
+/// What a task with no handle may return: `()`, or `Result<(), E>` whose `Err` is reported.
+///
+/// ```
+/// let pool = pool_runtime::Pool::builder("cleanup").build()?;
+/// pool.execute(|| println!("nothing can go wrong"))?;
+/// pool.execute(|| std::fs::metadata(".").map(drop))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "nobody would receive the `{Self}` that this task returns",
+    label = "a task with no handle returns `()` or `Result<(), E>` with `E: Display`",
+    note = "to get the value, use a handle: remove `detach`, or call `submit`"
+)]
+pub trait Detached {
+    /// The text to report, if the task failed.
+    fn complaint(self) -> Option<String>;
+}
+
+impl Detached for () {
+    #[inline]
+    fn complaint(self) -> Option<String> {
+        None
+    }
+}
+
+impl<E: Display> Detached for Result<(), E> {
+    #[inline]
+    fn complaint(self) -> Option<String> {
+        self.err().map(|error| format!("{error:#}"))
+    }
+}
+
+/// For `!`, the return type of a closure that only panics or loops.
+impl Detached for <fn() -> ! as never::Returns>::Output {
+    fn complaint(self) -> Option<String> {
+        self
+    }
+}
+
+mod never {
+    pub trait Returns {
+        type Output;
+    }
+
+    impl<T> Returns for fn() -> T {
+        type Output = T;
+    }
+}
+
+/// How a task that ran ended, as [`PoolHooks::after_task`](crate::PoolHooks::after_task) is told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It returned.
+    Returned,
+    /// It has no handle and returned an `Err` with this text.
+    Failed(String),
+    /// It panicked with this message.
+    Panicked(String),
+}
+
+/// A task that has not started. Its holder must `claim` it, and then run or fail the claim.
+pub(crate) struct Job {
+    site: &'static Site,
+    body: Body<CellRef>,
+}
+
+enum Body<C> {
+    /// Nobody else can refer to the task, so it needs no cell.
+    Inline(InlineFn),
+    Shared(C),
+}
+
+impl Job {
+    #[inline]
+    pub fn detached<R: Detached>(site: &'static Site, run: impl FnOnce() -> R + Send + 'static) -> Self {
+        let run = InlineFn::new(move |complaint: &mut Complaint| *complaint = run().complaint());
+        Self { site, body: Body::Inline(run) }
+    }
+
+    #[inline]
+    pub fn with_handle<T: Send + 'static>(
+        site: &'static Site,
+        run: impl FnOnce() -> T + Send + 'static,
+    ) -> (Self, Handle<T>) {
+        let (cell, handle) = cell::new(move |_: &mut Complaint| run());
+        (Self { site, body: Body::Shared(cell) }, handle)
+    }
+
+    /// Gives the job a cell, if it has none.
+    pub fn into_shared(self) -> Self {
+        let Body::Inline(run) = self.body else { return self };
+        let (cell, _) = cell::new(move |complaint: &mut Complaint| run.call(complaint));
+        Self { site: self.site, body: Body::Shared(cell) }
+    }
+
+    /// A second job for a task. Whichever is claimed first wins, and the other goes inert.
+    #[inline]
+    pub fn second(site: &'static Site, cell: &CellRef) -> Self {
+        Self { site, body: Body::Shared(cell.clone()) }
+    }
+
+    pub fn with_extras(self, edit: impl FnOnce(&CellRef, &mut Extras)) -> Self {
+        let job = self.into_shared();
+        job.cell().inspect(|cell| cell.edit_extras(|extras| edit(cell, extras)));
+        job
+    }
+
+    pub fn in_context(self, context: Option<Context>) -> Self {
+        if context.is_none() {
+            return self;
+        }
+        // A context that this replaces is user code, and is dropped outside the cell's lock.
+        let mut context = context;
+        self.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context))
+    }
+
+    #[inline]
+    pub fn site(&self) -> &'static Site {
+        self.site
+    }
+
+    #[inline]
+    pub fn cell(&self) -> Option<&CellRef> {
+        match &self.body {
+            Body::Inline(_) => None,
+            Body::Shared(cell) => Some(cell),
+        }
+    }
+
+    #[inline]
+    pub fn is(&self, cell: &CellRef) -> bool {
+        self.cell() == Some(cell)
+    }
+
+    /// Whether someone else has claimed the task.
+    pub fn is_inert(&self) -> bool {
+        self.cell().is_some_and(CellRef::is_claimed)
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        self.cell().inspect(|cell| cell.prefetch());
+    }
+
+    #[inline]
+    pub fn set_place(&self, place: Place) {
+        if let Some(cell) = self.cell() {
+            cell.set_place(place);
+        }
+    }
+
+    /// Takes the sole right to run or fail the task. `None` if someone else has it.
+    #[inline]
+    pub fn claim(self) -> Option<Claim> {
+        let body = match self.body {
+            Body::Inline(run) => Body::Inline(run),
+            Body::Shared(cell) => Body::Shared(cell.claim().ok()?),
+        };
+        Some(Claim { site: self.site, body })
+    }
+}
+
+/// Lends `body` a job that borrows, and its cell. Returns only once the closure is gone.
+pub(crate) fn scoped<T: Send>(
+    site: &'static Site,
+    pool: &Arc<str>,
+    run: impl FnOnce() -> T + Send,
+    body: impl FnOnce(Job, &CellRef),
+) -> Result<T, TaskError> {
+    let unclaimed = || TaskError::Cancelled(Failure::new(site, pool, "its caller stopped waiting"));
+    let lend = |cell, shared: &CellRef| body(Job { site, body: Body::Shared(cell) }, shared);
+    cell::scoped(move |_: &mut Complaint| run(), &unclaimed, lend)
+}
+
+/// The sole right to run or fail a task.
+#[must_use]
+pub(crate) struct Claim {
+    site: &'static Site,
+    body: Body<Claimant>,
+}
+
+impl Claim {
+    #[inline]
+    pub fn site(&self) -> &'static Site {
+        self.site
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<Moment> {
+        match &self.body {
+            Body::Inline(_) => None,
+            Body::Shared(claimant) => claimant.deadline(),
+        }
+    }
+
+    /// Runs the task, then `before_resolving`, and only then lets its handle see the result.
+    #[inline]
+    pub fn run(self, pool: &Arc<str>, before_resolving: impl FnOnce(&Outcome)) {
+        let mut complaint = None;
+        let (ran, claimant) = match self.body {
+            Body::Inline(run) => (report::catch(|| run.call(&mut complaint)), None),
+            Body::Shared(mut it) => (report::catch(|| it.run(&mut complaint)), Some(it)),
+        };
+        match (ran, complaint) {
+            (Ok(()), None) => before_resolving(&Outcome::Returned),
+            (Ok(()), Some(text)) => {
+                let function = self.site.name();
+                report::error(format_args!("`{function}` on pool `{pool}` failed: {text}"));
+                before_resolving(&Outcome::Failed(text));
+            }
+            (Err(message), _) => {
+                let error = TaskError::Panicked(Failure::new(self.site, pool, message.clone()));
+                match &claimant {
+                    Some(claimant) => claimant.fail(Some(error)),
+                    None => error.report_unread(),
+                }
+                before_resolving(&Outcome::Panicked(message));
+            }
+        }
+    }
+
+    /// Drops the closure. The error goes to the task's handle or, if there is none, is reported.
+    pub fn fail(self, error: TaskError) {
+        match &self.body {
+            Body::Shared(claimant) => claimant.fail(Some(error)),
+            Body::Inline(_) => {
+                self.discard();
+                error.report_unread();
+            }
+        }
+    }
+
+    /// Drops the closure of a task that has no handle, in silence.
+    pub fn discard(self) {
+        match self.body {
+            Body::Shared(claimant) => claimant.fail(None),
+            Body::Inline(run) => drop(report::contain("the destructor of a task", || drop(run))),
+        }
+    }
+}

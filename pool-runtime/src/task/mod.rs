@@ -1,0 +1,18 @@
+//! A unit of work and its result, with no knowledge of pools.
+
+mod cell;
+mod context;
+mod error;
+mod inline;
+mod job;
+mod place;
+mod site;
+
+pub(crate) use cell::{CellRef, Handle, running};
+pub(crate) use context::{Context, Scope};
+pub(crate) use error::Cause;
+pub use error::{Failure, TaskError, WaitResult};
+pub(crate) use job::{Claim, Job, scoped};
+pub use job::{Detached, Outcome};
+pub(crate) use place::{Place, ThreadToken};
+pub use site::Site;
