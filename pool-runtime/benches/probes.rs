@@ -42,29 +42,27 @@ pub fn cpu_since(process: &str, before: BTreeMap<std::path::PathBuf, u64>) -> Du
 /// The time for one word to go to another CPU and back: the floor under any round trip. On a
 /// virtual machine it changes as the host moves the CPUs.
 pub fn ping_pong() -> Option<f64> {
-    const TRIPS: u32 = 5000;
+    const TRIPS: u32 = 200;
     let ball = AtomicU32::new(0);
-    let play = |first: u32| {
-        let started = Instant::now();
-        for turn in (first..2 * TRIPS).step_by(2) {
-            let mut polls = 0_u32;
-            while ball.load(Acquire) != turn {
-                polls += 1;
-                if polls.is_multiple_of(1 << 16) {
-                    std::thread::yield_now();
+    // The best of many games: at first the scheduler may have both players on one CPU.
+    let play = |player: u32| {
+        let game = |game: u32| {
+            let started = Instant::now();
+            for turn in (0..TRIPS).map(|trip| 2 * (game * TRIPS + trip) + player) {
+                let mut polls = 0_u32;
+                while ball.load(Acquire) != turn {
+                    polls += 1;
+                    if polls.is_multiple_of(1 << 16) {
+                        std::thread::yield_now();
+                    }
                 }
+                ball.store(turn + 1, Release);
             }
-            ball.store(turn + 1, Release);
-        }
-        started.elapsed().as_nanos() as f64 / f64::from(TRIPS)
+            started.elapsed().as_nanos() as f64 / f64::from(TRIPS)
+        };
+        (0..50).map(game).fold(f64::MAX, f64::min)
     };
-    let game = || {
-        std::thread::scope(|scope| {
-            let other = scope.spawn(|| play(1));
-            play(0).min(other.join().unwrap())
-        })
-    };
-    (cpus() > 1).then(game)
+    (cpus() > 1).then(|| std::thread::scope(|scope| (scope.spawn(|| play(1)), play(0)).1))
 }
 
 /// This thread's time on a CPU.

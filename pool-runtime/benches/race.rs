@@ -102,6 +102,10 @@ pub struct Table {
 
 impl Table {
     pub fn row(&mut self, label: &str, workload: Workload, contenders: &mut [Contender]) {
+        // For profiling one row.
+        if std::env::var("BENCH_ROWS").is_ok_and(|wanted| !label.contains(&wanted)) {
+            return;
+        }
         let (columns, floor) = measure(workload, contenders);
         if !std::mem::replace(&mut self.has_heading, true) {
             let names: Vec<_> = columns.iter().map(|it| it.column).collect();

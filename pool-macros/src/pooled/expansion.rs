@@ -131,6 +131,16 @@ fn submission(
         options = quote!({ #bind #options });
     }
 
+    if pooled.form != Form::Async {
+        // By reference, and only if there are any, so that a plain call does not build them.
+        let any = priority.is_some() || key.is_some() || delay.is_some() || queue_timeout.is_some();
+        options = if any {
+            quote!(::core::option::Option::Some(&mut #options))
+        } else {
+            quote!(::core::option::Option::None)
+        };
+    }
+
     // A return type that does not suit the form is blamed on that type.
     let blame = Span::call_site().located_at(declared.span());
     let call = match pooled.form {

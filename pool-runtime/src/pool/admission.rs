@@ -30,21 +30,26 @@ pub(super) enum Offer<'a> {
 }
 
 impl Engine {
-    /// The fast path: queues a task with no options, if that is sure to be right.
+    /// The fast path: takes and queues a task with no options, if that is sure to be right.
     #[inline(always)]
-    pub(super) fn try_enqueue(&self, job: Job) -> Result<(), Job> {
+    pub(super) fn try_enqueue(&self, job: &mut Option<Job>) {
         let mut state = self.state.lock();
-        if state.accepted >= state.limit {
-            return Err(job);
+        if state.accepted < state.limit {
+            state.submitted += 1;
+            state.enqueue_from(job, 0, &self.clock);
+            if state.may_recruit() {
+                self.recruit(state);
+            }
         }
-        state.submitted += 1;
-        state.enqueue(job, 0, &self.clock);
+    }
+
+    #[inline(never)]
+    fn recruit(&self, mut state: Guard<'_, State>) {
         if let Some(scout) = state.recruit(&self.progress) {
             self.advertise_thieves(&state);
             drop(state);
             scout.wake();
         }
-        Ok(())
     }
 
     /// Admits a task by the full rules. `turn` is the submitter's place among those that wait.
@@ -127,7 +132,7 @@ impl Engine {
             return Err(job);
         }
         state.timers.watch_deadline(&job, terms);
-        state.ready.push(stamp, job, terms.priority);
+        state.ready.push(stamp, &mut Some(job), terms.priority);
         state.accepted += 1;
         Ok(())
     }

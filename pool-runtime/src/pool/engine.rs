@@ -183,7 +183,7 @@ impl Engine {
         if state.blocked.is_empty() {
             return None;
         }
-        state.finished = self.progress.watch();
+        state.watch(&self.progress);
         let room = state.load() < state.threads || state.threads < state.ceiling || state.has_slot();
         let delay_room = state.timers.len() > 0 && state.has_slot_for_delay();
         if room || delay_room || state.phase != PoolState::Running {
@@ -202,7 +202,7 @@ impl Engine {
     }
 
     #[cold]
-    fn make_room(self: &Arc<Self>) {
+    pub(super) fn make_room(self: &Arc<Self>) {
         let state = self.state.lock();
         self.progress.unwatch();
         self.settle(state);

@@ -40,15 +40,10 @@ impl Forks {
         self.deque.stealer()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.deque.is_empty()
-    }
-
     #[inline]
-    pub fn push(&self, engine: &Arc<Engine>, seat: &Seat, job: Job) -> Result<(), Job> {
-        if self.deque.len() >= MAX_FORKS || engine.signals.stopping.load(Relaxed) {
-            return Err(job);
-        }
+    pub fn push(&self, engine: &Arc<Engine>, seat: &Seat, job: &mut Option<Job>) -> bool {
+        let has_room = self.deque.len() < MAX_FORKS && !engine.signals.stopping.load(Relaxed);
+        let Some(job) = job.take_if(|_| has_room) else { return false };
         let mut pushed = self.pushed.borrow_mut();
         if pushed.len() == 2 * MAX_FORKS {
             pushed.drain(..MAX_FORKS);
@@ -62,7 +57,7 @@ impl Forks {
         if engine.signals.wants_thief.load(Relaxed) {
             engine.call_thief_or_settle(engine.state.lock());
         }
-        Ok(())
+        true
     }
 
     #[inline]

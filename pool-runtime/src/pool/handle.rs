@@ -1,40 +1,19 @@
 //! The half of a task that its submitter holds.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
-
 use super::engine::{Verdict, wake_all};
 use super::{Engine, wait, worker};
-use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::{CellRef, Handle, Site, TaskError};
 
-/// A handle's way back to its pool. Each work-stealing worker has one of its own, so that forks
-/// on different cores do not fight over a reference count.
-#[derive(Clone)]
-pub(super) struct Home(Arc<CachePadded<Arc<Engine>>>);
-
-impl Home {
-    pub fn new(engine: &Arc<Engine>) -> Self {
-        Self(Arc::new(CachePadded::new(engine.clone())))
-    }
-
-    #[inline]
-    pub fn engine(&self) -> &Arc<Engine> {
-        &self.0
-    }
-
-    #[inline]
-    pub fn nearest(&self) -> Self {
-        let forks = self.engine().discipline == Discipline::Stealing;
-        forks.then(|| worker::with(self.engine(), |it| it.home.clone())).flatten().unwrap_or_else(|| self.clone())
-    }
-}
+/// A handle's way back to its pool. Borrowing one that lasts for ever saves counting references.
+pub(super) type Home = Cow<'static, Arc<Engine>>;
 
 /// A handle to a task's result: [`join`](Self::join) it, or `.await` it on any executor.
 ///
@@ -60,6 +39,7 @@ pub struct Task<T> {
 impl<T> Task<T> {
     #[inline]
     pub(super) fn new(site: &'static Site, handle: Handle<T>, home: Home) -> Self {
+        wait::note_submission(handle.cell());
         Self { handle, site, home }
     }
 
@@ -71,7 +51,7 @@ impl<T> Task<T> {
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
-            wait::untimed(self.home.engine(), self.site, self.handle.cell())?;
+            wait::untimed(&self.home, self.site, self.handle.cell())?;
         }
         self.result()
     }
@@ -82,7 +62,7 @@ impl<T> Task<T> {
     ///
     /// Gives the handle back if the time runs out. The task is not affected.
     pub fn join_timeout(mut self, timeout: Duration) -> Result<Result<T, TaskError>, Self> {
-        if self.finishes_by(self.home.engine().clock.after(Some(timeout))) { Ok(self.result()) } else { Err(self) }
+        if self.finishes_by(self.home.clock.after(Some(timeout))) { Ok(self.result()) } else { Err(self) }
     }
 
     /// Whether `join` would return at once.
@@ -101,7 +81,7 @@ impl<T> Task<T> {
     }
 
     pub(super) fn stop(&self, verdict: &Verdict) -> bool {
-        self.home.engine().stop(self.site, self.handle.cell(), verdict)
+        self.home.stop(self.site, self.handle.cell(), verdict)
     }
 
     pub(super) fn site(&self) -> &'static Site {
@@ -109,17 +89,17 @@ impl<T> Task<T> {
     }
 
     pub(super) fn finishes_by(&self, deadline: Moment) -> bool {
-        self.is_finished() || wait::timed(self.home.engine(), self.site, self.handle.cell(), deadline)
+        self.is_finished() || wait::timed(&self.home, self.site, self.handle.cell(), deadline)
     }
 
     /// Has `waker` woken when the task is done. Returns true if it is already.
     pub(super) fn watch(&self, waker: &Waker) -> bool {
-        self.is_finished() || wait::watch(self.home.engine(), self.site, self.handle.cell(), waker)
+        self.is_finished() || wait::watch(&self.home, self.site, self.handle.cell(), waker)
     }
 
     /// Runs the task here, if this thread is a worker that may.
     pub(super) fn help(&self) -> bool {
-        worker::help(self.home.engine(), self.site, self.handle.cell())
+        worker::help(&self.home, self.site, self.handle.cell())
     }
 
     #[inline]
@@ -134,7 +114,7 @@ impl<T> Future for Task<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // An async body may be racing this task against a timer, so its worker steps in only
         // when no other is free.
-        let engine = self.home.engine();
+        let engine = &*self.home;
         let ready = self.watch(cx.waker()) || (worker::is_current(engine) && engine.is_backlogged() && self.help());
         if ready && self.is_finished() { Poll::Ready(self.result()) } else { Poll::Pending }
     }
@@ -144,7 +124,7 @@ impl<T> fmt::Debug for Task<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Task")
             .field("function", &self.site.name())
-            .field("pool", &self.home.engine().name)
+            .field("pool", &self.home.name)
             .field("finished", &self.is_finished())
             .finish()
     }
@@ -168,12 +148,12 @@ pub(crate) struct Revoker {
 impl Revoker {
     /// Stops the task only if it has not started.
     pub fn withdraw(self) {
-        self.home.engine().revoke(self.site, &self.cell, &Verdict::CANCELLED);
+        self.home.revoke(self.site, &self.cell, &Verdict::CANCELLED);
     }
 
     /// As `Task::cancel`.
     pub fn cancel(self) {
-        self.home.engine().stop(self.site, &self.cell, &Verdict::CANCELLED);
+        self.home.stop(self.site, &self.cell, &Verdict::CANCELLED);
     }
 }
 

@@ -30,10 +30,10 @@ impl Default for Recorder {
 }
 
 impl Recorder {
-    pub fn add(&self, time: Duration, count: u32) {
+    pub fn add(&self, time: Duration, count: u64) {
         let bucket = BOUNDS.partition_point(|&bound| u128::from(bound) < time.as_nanos());
-        self.counts[bucket].fetch_add(count.into(), Relaxed);
-        let seconds = time.as_secs_f64() * f64::from(count);
+        self.counts[bucket].fetch_add(count, Relaxed);
+        let seconds = time.as_secs_f64() * count as f64;
         let _ = self.sum.fetch_update(Relaxed, Relaxed, |sum| Some((f64::from_bits(sum) + seconds).to_bits()));
     }
 

@@ -29,6 +29,7 @@ mod sizing;
 mod state;
 mod stats;
 mod submission;
+mod tally;
 mod thread_settings;
 mod ticket;
 mod timekeeper;

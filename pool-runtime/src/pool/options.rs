@@ -95,12 +95,12 @@ impl TaskBuilder<'_> {
     }
 
     /// As [`Pool::submit`].
-    pub fn submit<F, T>(self, task: F) -> Task<T>
+    pub fn submit<F, T>(mut self, task: F) -> Task<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pool.submit_as(Site::of::<F>(), self.options, task)
+        self.pool.submit_as(Site::of::<F>(), Some(&mut self.options), None, task)
     }
 
     /// As [`Pool::execute`].
@@ -108,11 +108,11 @@ impl TaskBuilder<'_> {
     /// # Errors
     ///
     /// As for [`Pool::execute`].
-    pub fn execute<F, R>(self, task: F) -> Result<(), TaskError>
+    pub fn execute<F, R>(mut self, task: F) -> Result<(), TaskError>
     where
         F: FnOnce() -> R + Send + 'static,
         R: Detached,
     {
-        self.pool.execute_as(Site::of::<F>(), self.options, task)
+        self.pool.execute_as(Site::of::<F>(), Some(&mut self.options), task)
     }
 }

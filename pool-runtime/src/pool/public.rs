@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::handle::{CancelOnDrop, Home, Revoker};
 use super::submission::{Caller, Refused, Submission, Submitted};
 use super::{Engine, Event, Fixtures, Options, Setup, Stats, Status, Task, TaskBuilder, Ticket, wait};
-use crate::task::{self, Detached, Handle, Job, Site, TaskError};
+use crate::task::{self, Detached, Job, Site, TaskError};
 
 /// A pool of threads. Clones share it.
 ///
@@ -33,7 +33,7 @@ pub struct Pool(Arc<Owner>);
 /// Workers and handles keep the engine alive; only users keep this.
 struct Owner {
     engine: Arc<Engine>,
-    home: Home,
+    
     /// Whatever configured the pool, for `reconfigure` to find again.
     origin: Box<dyn Any + Send + Sync>,
 }
@@ -60,7 +60,7 @@ impl Pool {
     /// Makes a pool that has no threads yet.
     pub(crate) fn new(name: &str, setup: Setup, fixtures: Fixtures, origin: Box<dyn Any + Send + Sync>) -> Self {
         let engine = Engine::new(name, setup, fixtures);
-        Self(Arc::new(Owner { home: Home::new(&engine), engine, origin }))
+        Self(Arc::new(Owner {  engine, origin }))
     }
 
     #[inline]
@@ -95,7 +95,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit_as(Site::of::<F>(), Options::new(), task)
+        self.submit_as(Site::of::<F>(), None, None, task)
     }
 
     /// Runs `task` on the pool with no handle. A panic or an `Err` is reported.
@@ -115,7 +115,7 @@ impl Pool {
         F: FnOnce() -> R + Send + 'static,
         R: Detached,
     {
-        self.execute_as(Site::of::<F>(), Options::new(), task)
+        self.execute_as(Site::of::<F>(), None, task)
     }
 
     /// Starts a task with a priority, a key, a delay or a queue timeout.
@@ -164,87 +164,80 @@ impl Pool {
         self.engine().await_termination(timeout)
     }
 
-    #[inline]
+    /// `lasting` is this pool, if it will never be dropped.
+    #[inline(always)]
     pub(crate) fn submit_as<T: Send + 'static>(
         &self,
         site: &'static Site,
-        options: Options,
+        options: Option<&mut Options>,
+        lasting: Option<&'static Self>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Task<T> {
         let (job, handle) = Job::with_handle(site, task);
-        let submitted = self.dispatch(job, options);
-        self.task_for(site, handle, submitted)
+        let home = match (self.dispatch(&mut Some(job), options), lasting) {
+            (Ok(None), Some(pool)) => Home::Borrowed(pool.engine()),
+            (submitted, _) => self.home_after(submitted),
+        };
+        Task::new(site, handle, home)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn execute_as<R: Detached>(
         &self,
         site: &'static Site,
-        options: Options,
+        options: Option<&mut Options>,
         task: impl FnOnce() -> R + Send + 'static,
     ) -> Result<(), TaskError> {
-        self.dispatch(Job::detached(site, task), options).map_or_else(Refused::into_result, |_| Ok(()))
+        self.dispatch(&mut Some(Job::detached(site, task)), options).map_or_else(Refused::into_result, |_| Ok(()))
     }
 
     /// Submits one run of a schedule. It complains as a detached task does, but can be cancelled.
     pub(crate) fn submit_run(
         &self,
         site: &'static Site,
-        options: Options,
+        options: &mut Options,
         run: impl FnOnce() -> Option<String> + Send + 'static,
     ) -> Result<Revoker, TaskError> {
         let job = Job::detached(site, move || run().map_or(Ok(()), Err)).into_shared();
         let cell = job.cell().expect("the job was just given a cell").clone();
-        self.dispatch(job, options).map_or_else(Refused::into_result, |_| Ok(()))?;
-        Ok(Revoker { site, cell, home: self.0.home.clone() })
+        self.dispatch(&mut Some(job), Some(options)).map_or_else(Refused::into_result, |_| Ok(()))?;
+        Ok(Revoker { site, cell, home: Home::Owned(self.engine().clone()) })
     }
 
     /// Runs a task that borrows, and waits for it.
     pub(crate) fn wait_as<T: Send>(
         &self,
         site: &'static Site,
-        options: Options,
+        options: Option<&mut Options>,
         task: impl FnOnce() -> T + Send,
     ) -> Result<T, TaskError> {
-        task::scoped(site, &self.engine().name, task, |job, cell| match self.dispatch(job, options) {
+        task::scoped(site, &self.engine().name, task, |job, cell| match self.dispatch(&mut Some(job), options) {
             Ok(moved) => wait::for_borrower(moved.as_ref().unwrap_or(self).engine(), site, cell),
             Err(refused) => refused.0.fail(refused.1),
         })
     }
 
     /// Runs a task and awaits it, without ever blocking the caller or running on it.
-    pub(crate) async fn await_as<T: Send + 'static>(
-        &self,
-        site: &'static Site,
-        options: Options,
+    pub(crate) async fn await_as<T: Send + 'static>(&self, site: &'static Site, options: Options,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, TaskError> {
         let (job, handle) = Job::with_handle(site, task);
-        let submitted = match if options.is_empty() { self.try_fast_path(job) } else { Err(job) } {
-            Ok(()) => Ok(None),
-            Err(job) => {
-                let mut submission = Submission::new(self, job, options, Caller::Future);
-                std::future::poll_fn(|cx| submission.step(Some(cx.waker()))).await
-            }
-        };
-        let mut task = CancelOnDrop(self.task_for(site, handle, submitted));
+        let mut job = Some(job);
+        if options.is_empty() {
+            self.try_fast_path(&mut job);
+        }
+        let mut submitted = Ok(None);
+        if job.is_some() {
+            let mut submission = Submission::new(self, &mut job, options, Caller::Future);
+            submitted = std::future::poll_fn(|cx| submission.step(Some(cx.waker()))).await;
+        }
+        let mut task = CancelOnDrop(Task::new(site, handle, self.home_after(submitted)));
         (&mut task.0).await
     }
 
-    #[inline]
-    fn task_for<T>(&self, site: &'static Site, handle: Handle<T>, submitted: Submitted) -> Task<T> {
-        let home = self.home_after(submitted);
-        wait::note_submission(handle.cell());
-        Task::new(site, handle, home)
-    }
-
     fn home_after(&self, submitted: Submitted) -> Home {
-        match submitted {
-            Ok(None) => {}
-            Ok(Some(moved)) => return moved.0.home.clone(),
-            Err(refused) => refused.0.fail(refused.1),
-        }
-        self.0.home.nearest()
+        let moved = submitted.map_err(|refused| refused.0.fail(refused.1)).unwrap_or_default();
+        Home::Owned(moved.as_ref().unwrap_or(self).engine().clone())
     }
 }
 

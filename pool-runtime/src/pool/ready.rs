@@ -90,12 +90,18 @@ impl Ready {
         }
     }
 
+    pub fn meet_readers(&self) {
+        if let Self::Fifo(fifo) = self {
+            fifo.meet_readers();
+        }
+    }
+
     #[inline(always)]
-    pub fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
+    pub fn push(&mut self, stamp: Stamp, job: &mut Option<Job>, priority: i32) {
         match self {
             Self::Fifo(fifo) => {
-                job.set_place(Place::Queued(stamp.0));
-                fifo.push(stamp.0, job);
+                job.iter().for_each(|job| job.set_place(Place::Queued(stamp.0)));
+                fifo.push_from(stamp.0, job);
             }
             Self::Sorted(sorted, occupied) => {
                 sorted.push(stamp, job, priority);
@@ -151,7 +157,9 @@ impl Sorted {
         }
     }
 
-    fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
+    #[inline(never)]
+    fn push(&mut self, stamp: Stamp, job: &mut Option<Job>, priority: i32) {
+        let Some(job) = job.take() else { return };
         match self {
             Self::Lifo(list) => {
                 job.set_place(Place::Queued(list.next_slot().into()));

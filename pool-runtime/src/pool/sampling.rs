@@ -21,18 +21,23 @@ impl Sampler {
     /// A sampler that takes no samples for a very long time.
     pub const OFF: Self = Self { skip: u32::MAX, stride: 0, last: Moment(0) };
 
+    /// One that comes back now and then, to see whether timings have been switched on.
+    pub const RARE: Self = Self { skip: 1024, ..Self::OFF };
+
     /// The time, if this task is to be timed.
     #[inline]
     pub fn sample(&mut self, clock: &Clock) -> Option<Moment> {
-        if self.skip > 0 {
-            self.skip -= 1;
-            return None;
-        }
-        Some(self.take(clock))
+        (!self.skips()).then(|| self.take(clock))
+    }
+
+    /// Whether this task is left out. If not, `take` comes next.
+    #[inline(always)]
+    pub fn skips(&mut self) -> bool {
+        self.skip.checked_sub(1).map(|left| self.skip = left).is_some()
     }
 
     #[cold]
-    fn take(&mut self, clock: &Clock) -> Moment {
+    pub fn take(&mut self, clock: &Clock) -> Moment {
         let now = clock.now();
         let dense = now - self.last < DENSE * self.stride && matches!(clock, Clock::System);
         self.stride = if dense { (2 * self.stride + 1).min(MAX_STRIDE) } else { 1 };

@@ -16,8 +16,9 @@
 //! 3. One woken worker at a time is the *scout*; while there is one, nobody wakes another. A
 //!    scout that takes a task or retires gives up the role under the lock and applies rule 2.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
-//! 5. A submitter that waits for room sets a flag in `Progress` with the write that reads the
-//!    count. A worker's increment comes before that, and is seen, or after, and sees the flag.
+//! 5. A submitter that waits for room sets a flag in `Progress`, and then reads the count. A
+//!    worker's increment is ordered against that, by the word they share or by the queue's head
+//!    lock: it comes first and is seen, or comes second and sees the flag.
 //!
 //! # Retirement
 //!
@@ -45,31 +46,40 @@ use crate::sync::{Clock, Moment, Parker, WaitList, thread};
 use crate::task::{CellRef, Job, Place};
 
 /// Tasks finished, and whether a submitter waits for the next one.
-pub(super) struct Progress(AtomicU64);
+pub(super) struct Progress {
+    /// Twice the count, and the flag.
+    counted: AtomicU64,
+    /// Tasks counted as their worker went for the next. The queue's head lock guards the writes,
+    /// which saves each a read-modify-write.
+    chained: AtomicU64,
+}
 
 impl Progress {
     const WATCHED: u64 = 1;
 
     pub fn new() -> Self {
-        Self(AtomicU64::new(0))
+        Self { counted: AtomicU64::new(0), chained: AtomicU64::new(0) }
     }
 
     pub fn finished(&self) -> u64 {
-        self.0.load(Acquire) >> 1
+        (self.counted.load(Acquire) >> 1) + self.chained.load(Acquire)
     }
 
     /// Counts a task. Returns true if a submitter is waiting for that.
     #[inline]
     pub fn finish(&self) -> bool {
-        self.0.fetch_add(2, AcqRel) & Self::WATCHED != 0
+        self.counted.fetch_add(2, AcqRel) & Self::WATCHED != 0
     }
 
-    pub fn watch(&self) -> u64 {
-        self.0.fetch_or(Self::WATCHED, AcqRel) >> 1
+    /// As `finish`, under the queue's head lock.
+    #[inline]
+    pub fn finish_chained(&self) -> bool {
+        self.chained.store(self.chained.load(Relaxed) + 1, Release);
+        self.counted.load(Relaxed) & Self::WATCHED != 0
     }
 
     pub fn unwatch(&self) {
-        self.0.fetch_and(!Self::WATCHED, AcqRel);
+        self.counted.fetch_and(!Self::WATCHED, AcqRel);
     }
 }
 
@@ -185,6 +195,13 @@ impl State {
         self.finished = progress.finished();
     }
 
+    /// Waking rule 5: refreshes, having made sure that the next task to finish settles the pool.
+    pub fn watch(&mut self, progress: &Progress) {
+        progress.counted.fetch_or(Progress::WATCHED, AcqRel);
+        self.ready.meet_readers();
+        self.refresh(progress);
+    }
+
     /// Runnable tasks that no worker is free for.
     pub fn backlog(&self) -> usize {
         self.load().saturating_sub(self.threads)
@@ -266,8 +283,12 @@ impl State {
     }
 
     /// Makes a task runnable, whether or not there is room.
-    #[inline(always)]
     pub fn enqueue(&mut self, job: Job, priority: i32, clock: &Clock) {
+        self.enqueue_from(&mut Some(job), priority, clock);
+    }
+
+    #[inline(always)]
+    pub fn enqueue_from(&mut self, job: &mut Option<Job>, priority: i32, clock: &Clock) {
         let stamp = self.next_stamp(clock);
         self.ready.push(stamp, job, priority);
         self.accepted += 1;
@@ -309,7 +330,7 @@ impl State {
         let promised = self.threads.saturating_sub(self.load()).min(jobs.len());
         for (_, job) in jobs.drain(..promised) {
             self.stamp = self.stamp.next(None);
-            self.ready.push(self.stamp, job, 0);
+            self.ready.push(self.stamp, &mut Some(job), 0);
             self.accepted += 1;
         }
         jobs.into_iter().map(|(_, job)| job).chain(self.lanes.drain()).collect()
@@ -325,10 +346,14 @@ impl State {
         self.load() == 0 && self.sleepers.len() == self.threads && !self.expects_work() && self.blocked.is_empty()
     }
 
-    /// Waking rules 2 and 3: picks a sleeper to be the scout, if one is needed.
     #[inline]
+    pub fn may_recruit(&self) -> bool {
+        self.scout.is_none() && !self.sleepers.is_empty()
+    }
+
+    /// Waking rules 2 and 3: picks a sleeper to be the scout, if one is needed.
     pub fn recruit(&mut self, progress: &Progress) -> Option<Arc<Parker>> {
-        if self.scout.is_some() || self.sleepers.is_empty() {
+        if !self.may_recruit() {
             return None;
         }
         let awake = self.threads - self.sleepers.len();

@@ -31,46 +31,40 @@ pub(super) enum Caller {
 }
 
 impl Pool {
-    /// Submits from a thread, which may have to wait or to run the task.
-    pub(super) fn dispatch(&self, job: Job, options: Options) -> Submitted {
-        if options.is_empty() { self.dispatch_plain(job) } else { self.dispatch_slowly(job, options) }
-    }
-
-    /// Not generic, and not inlined: each pooled function costs only a call to this.
-    #[inline(never)]
-    pub(super) fn dispatch_plain(&self, job: Job) -> Submitted {
-        match self.try_fast_path(job) {
-            Ok(()) => Ok(None),
-            Err(job) => self.dispatch_slowly(job, Options::new()),
-        }
-    }
-
+    /// Takes the task in `job`, from a thread, which may have to wait or to run it.
     #[inline(always)]
-    pub(super) fn try_fast_path(&self, mut job: Job) -> Result<(), Job> {
+    pub(super) fn dispatch(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
+        if options.as_deref().is_none_or(Options::is_empty) {
+            self.try_fast_path(job);
+        }
+        if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
+    }
+
+    /// Takes a task with no options if it can, without ever waiting. Not inlined, so that each
+    /// pooled function costs only a call to this.
+    #[inline(never)]
+    pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
         let engine = self.engine();
         if engine.signals.queue_timeout().is_some() {
-            return Err(job);
+            return;
         }
         if Context::is_possible() {
-            job = job.in_context(Context::capture());
+            Job::capture_context(job);
         }
-        if engine.discipline == Discipline::Stealing {
-            match worker::fork(engine, job) {
-                Ok(()) => return Ok(()),
-                Err(not_forked) => job = not_forked,
-            }
+        if engine.discipline != Discipline::Stealing || !worker::fork(engine, job) {
+            engine.try_enqueue(job);
         }
-        engine.try_enqueue(job)
     }
 
     #[cold]
-    fn dispatch_slowly(&self, job: Job, options: Options) -> Submitted {
+    fn dispatch_slowly(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
+ let options = options.map(std::mem::take).unwrap_or_default();
         let mut submission = Submission::new(self, job, options, Caller::Thread);
         let step = |submission: &mut Submission<'_>| match submission.step(None) {
             Poll::Ready(result) => Some(result),
             Poll::Pending => None,
         };
-        step(&mut submission).unwrap_or_else(|| spin_then(Pace::Trailing, &mut submission, step, Submission::block))
+        step(&mut submission).unwrap_or_else(|| spin_then(Pace::STEADY, &mut submission, step, Submission::block))
     }
 }
 
@@ -89,7 +83,7 @@ pub(super) struct Submission<'a> {
 }
 
 impl<'a> Submission<'a> {
-    pub fn new(pool: &'a Pool, mut job: Job, options: Options, caller: Caller) -> Self {
+    pub fn new(pool: &'a Pool, job: &mut Option<Job>, options: Options, caller: Caller) -> Self {
         let engine = pool.engine();
         let mut terms = Terms {
             priority: options.priority.unwrap_or(0),
@@ -104,8 +98,9 @@ impl<'a> Submission<'a> {
             terms.deadline = Some(terms.due.unwrap_or_else(|| engine.clock.now()) + timeout);
         }
         if Context::is_possible() && !terms.periodic {
-            job = job.in_context(Context::capture());
+            Job::capture_context(job);
         }
+        let mut job = job.take().expect("there is a task to submit");
         if terms.deadline.is_some() || terms.key.is_some() {
             job = job.with_extras(|cell, extras| {
                 extras.deadline = terms.deadline;
@@ -255,7 +250,9 @@ impl<'a> Submission<'a> {
         let _replaced = state.blocked.wait(&mut self.turn, waker);
         state.limit = state.fast_limit();
         // Waking rule 5. If a task has finished since the offer, the first in line looks again.
-        let mut must_settle = engine.progress.watch() != state.finished;
+        let finished = state.finished;
+        state.watch(&engine.progress);
+        let mut must_settle = state.finished != finished;
         if let (Caller::Future, Some(turn), true) = (self.caller, self.turn, gives_up_at != Moment::NEVER) {
             must_settle |= state.timers.alarms.insert((gives_up_at, turn)) && state.timers.is_timekeeper_late();
         }

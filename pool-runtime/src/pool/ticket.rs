@@ -97,16 +97,14 @@ impl fmt::Debug for Ticket {
 
 impl Engine {
     pub(super) fn run_on_caller(&self, job: Job) {
-        // With a cell of its own, the task does not see the caller's cancellation as its own.
-        let Some(claim) = job.into_shared().claim() else { return };
+        let Some(mut claim) = job.claim() else { return };
         if claim.deadline().is_some_and(|deadline| self.clock.has_reached(deadline)) {
             return self.fail(claim, &Verdict::EXPIRED);
         }
-        let site = claim.site();
-        claim.run(&self.name, |outcome| {
-            self.ledger.count(site, Fate::RanOnCaller);
-            Fate::of_run(outcome).into_iter().for_each(|fate| self.ledger.count(site, fate));
-        });
+        let ending = claim.run(&self.name);
+        for fate in Fate::of_run(ending.outcome()).into_iter().chain([Fate::RanOnCaller]) {
+            self.ledger.count(claim.site(), fate);
+        }
     }
 
     /// One thread, while it is needed, on which handlers may block without stalling an executor.

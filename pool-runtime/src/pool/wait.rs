@@ -11,12 +11,17 @@ use crate::sync::{Moment, Pace, Parker, per_thread, spin_then};
 use crate::task::{CellRef, Failure, Site, TaskError};
 
 per_thread! {
-    static LAST_SUBMITTED: Cell<usize> = Cell::new(0);
+    /// The address of the last task that this thread submitted, and how many it has submitted in
+    /// a row, or had when it began to wait for them.
+    static BATCH: Cell<(usize, usize)> = Cell::new((0, 0));
 }
 
 #[inline]
 pub(super) fn note_submission(cell: &CellRef) {
-    LAST_SUBMITTED.with(|last| last.set(cell.address()));
+    BATCH.with(|batch| batch.set(match batch.get() {
+ (0, _) => (cell.address(), 1),
+ (_, length) => (cell.address(), length.saturating_add(1)),
+ }));
 }
 
 /// Waits until the task is done, or is found never to be.
@@ -27,8 +32,8 @@ pub(super) fn untimed(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef)
 
 /// Waits until the task is done. It borrows from the caller, who cannot leave while it runs.
 pub(super) fn for_borrower(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) {
-    if until_done(engine, site, cell, Pace::Eager, true).is_err() {
-        let waited = until_done(engine, site, cell, Pace::Eager, false);
+    if until_done(engine, site, cell, Pace::EAGER, true).is_err() {
+        let waited = until_done(engine, site, cell, Pace::EAGER, false);
         debug_assert!(waited.is_ok(), "a wait that may not fail did");
     }
 }
@@ -80,6 +85,7 @@ fn sleep_until_done(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, m
 impl Pace {
     /// Someone who waits for an earlier task than their latest is working through a batch.
     fn for_task(cell: &CellRef) -> Self {
-        if LAST_SUBMITTED.with(Cell::get) == cell.address() { Self::Eager } else { Self::Trailing }
+        let (last, length) = BATCH.with(|batch| batch.replace((0, batch.get().1)));
+        if last == cell.address() { Self::EAGER } else { Self::trailing(length) }
     }
 }

@@ -7,24 +7,25 @@ use std::time::Duration;
 use super::activity::Seat;
 use super::engine::Verdict;
 use super::forks::Forks;
-use super::handle::Home;
+
 use super::launch::Launch;
-use super::ledger::{Arrival, Tallies};
+
 use super::ready::Source;
 use super::sampling::Stamp;
+use super::tally::{Tallies, Tally};
 use super::state::{State, Summons};
 use super::{Engine, PoolState, Setup, TaskInfo};
 use crate::report;
 use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, Parker, Scoped, Spinner, cpus, per_thread};
-use crate::task::{CellRef, Job, Place, Site};
+use crate::task::{CellRef, Claim, Ending, Job, Place, Site};
 
 /// Tasks this short are finished soonest by the workers already awake: another would only fight
 /// them for the queue.
 const TINY_TASK: Duration = Duration::from_nanos(150);
-/// How long a scout stands by before it checks on such workers again.
-const STAND_BY: Duration = Duration::from_micros(100);
+/// How long a scout stands by before it checks on such workers again: at first, and at most.
+const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
 
 per_thread! {
     static CURRENT: Scoped<Worker> = Scoped::new();
@@ -32,7 +33,7 @@ per_thread! {
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
-    pub home: Home,
+    
     pub seat: Arc<Seat>,
     pub forks: Option<Forks>,
     /// What the worker was started under.
@@ -42,8 +43,8 @@ pub(super) struct Worker {
     spinner: Spinner,
     tallies: Tallies,
     is_scout: Cell<bool>,
-    /// Tasks taken since the queue was last empty.
-    streak: Cell<u32>,
+    /// Tasks found waiting since the queue was last empty.
+    streak: Cell<usize>,
     /// The last value of `Signals::review` acted on.
     reviewed: Cell<Option<u64>>,
 }
@@ -67,37 +68,17 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
     with_any(|worker| Some(worker?.engine.clone()))
 }
 
-/// Keeps a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
-#[inline]
-pub(super) fn fork(engine: &Arc<Engine>, job: Job) -> Result<(), Job> {
-    with_any(|worker| match worker {
-        Some(Worker { engine: own, forks: Some(forks), seat, .. }) if Arc::ptr_eq(own, engine) => {
-            forks.push(engine, seat, job)
-        }
-        _ => Err(job),
-    })
+/// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
+#[inline(never)]
+pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
+    with(engine, |worker| worker.forks.as_ref().is_some_and(|forks| forks.push(engine, &worker.seat, job))) == Some(true)
 }
 
 /// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
 /// order forbids it. Returns whether it tried.
 #[inline]
 pub(super) fn help(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) -> bool {
-    let help = |worker: &Worker| {
-        if let (Place::Forked, Some(forks)) = (cell.place(), &worker.forks) {
-            let unclaimed = !cell.is_claimed();
-            if unclaimed {
-                forks.take(site, cell, |job| worker.run_task(job, Arrival::Nested, || ()));
-            }
-            return unclaimed;
-        }
-        let mut state = engine.state.lock();
-        let may_run = matches!(cell.place(), Place::Queued(_)) && engine.discipline != Discipline::Strict;
-        let Some(job) = may_run.then(|| state.withdraw(cell)).flatten() else { return false };
-        engine.settle(state);
-        worker.run_task(job, Arrival::Nested, || ());
-        true
-    };
-    with(engine, help).unwrap_or(false)
+    with(engine, |worker| worker.help(site, cell)) == Some(true)
 }
 
 /// The whole life of a worker.
@@ -111,7 +92,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     drop(state);
     let worker = Worker {
         engine: engine.clone(),
-        home: Home::new(engine),
+        
         seat,
         forks,
         setup: launch.setup,
@@ -136,131 +117,203 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     engine.settle(state);
 }
 
+/// The task that a worker has taken. It is run where it lies: moving it costs more than that.
+#[derive(Default)]
+struct Taken {
+    job: Option<Job>,
+    /// `None` if the task did not come through the queue.
+    stamp: Option<Stamp>,
+}
+
 impl Worker {
     fn work(&self, first: Option<Job>) {
-        if let Some(job) = first {
-            self.run_root(job, Arrival::Direct);
-        }
-        while let Some((job, arrival)) = self.next_task() {
-            self.run_root(job, arrival);
+        let mut taken = Taken { job: first, stamp: None };
+        let mut shown = None;
+        while taken.job.is_some() || self.search(&mut taken) {
+            let Some(site) = taken.job.as_ref().map(Job::site) else { continue };
+            if shown.replace(std::ptr::from_ref(site)) != Some(site) {
+                self.seat.set_function(site.name());
+            }
+            self.run_series(&self.tallies.of(&self.engine, site), &mut taken);
         }
     }
 
-    /// Runs a task that counts in the load. The worker is busy until its forks are gone too.
-    #[inline(always)]
-    fn run_root(&self, job: Job, arrival: Arrival) {
-        let Some(forks) = &self.forks else {
-            return self.run_task(job, arrival, || self.engine.finish());
-        };
-        self.run_with_forks(forks, job, arrival);
-    }
-
+    /// Runs tasks for as long as the queue has more of the same function.
     #[inline(never)]
-    fn run_with_forks(&self, forks: &Forks, job: Job, arrival: Arrival) {
-        let mut next = Some((job, arrival));
-        while let Some((job, arrival)) = next {
-            let mut finished = false;
-            self.run_task(job, arrival, || {
-                finished = forks.is_empty();
-                if finished {
-                    self.engine.finish();
-                }
-            });
-            next = forks.pop().map(|fork| (fork, Arrival::Direct));
-            match (finished, next.is_some()) {
-                (false, false) => self.engine.finish(),
-                // The destructor of an unread result has forked.
-                (true, true) => self.engine.state.lock().accepted += 1,
-                _ => {}
+    fn run_series(&self, tally: &Tally, taken: &mut Taken) {
+        let engine = &self.engine;
+        loop {
+            let Taken { job, stamp } = taken;
+            if job.as_ref().is_some_and(|job| job.cell().is_none()) {
+                self.observe(tally, *stamp, true, || Job::run_inline(job, tally.site, &engine.name));
+                self.finish_and_poll(taken, || {
+                    tally.complete_if(true);
+                    true
+                });
+            } else {
+                let (mut claim, ran) = self.run_claimed(tally, job.take(), *stamp, true);
+                // A waker or a destructor may take any time, so no task is taken before one.
+                self.finish_and_poll(taken, || {
+                    tally.complete_if(ran);
+                    claim = claim.take().and_then(|it| if ran { it.resolve_quietly().err() } else { Some(it) });
+                    claim.is_none()
+                });
+                self.resolve(claim, ran);
+            }
+            let Some(next) = &taken.job else { return };
+            self.streak.set(self.streak.get().wrapping_add(1));
+            if !std::ptr::eq(next.site(), tally.site) {
+                return;
             }
         }
     }
 
-    /// Runs a task, calling `when_free` before its handle resolves.
+    /// Counts this worker as free, unless it has a fork to go on with, and then calls `then`. If
+    /// that returns true, takes the next task. With a plain queue, one hold of its lock does it all.
     #[inline(always)]
-    fn run_task(&self, job: Job, arrival: Arrival, when_free: impl FnOnce()) {
+    fn finish_and_poll(&self, next: &mut Taken, then: impl FnOnce() -> bool) {
+        let engine = &self.engine;
+        let (Source::Fifo(reader), None) = (&self.source, &self.forks) else {
+            *next = Taken { job: self.forks.as_ref().and_then(Forks::pop), stamp: None };
+            if next.job.is_none() {
+                engine.finish();
+            }
+            if then() && next.job.is_none() && self.is_reviewed() {
+                self.poll(next);
+            }
+            return;
+        };
+        let mut awaited = false;
+        let finish = || {
+            awaited = engine.progress.finish_chained();
+            then() && self.is_reviewed()
+        };
+        next.stamp = reader.pop_into(&mut next.job, finish, self.streak.get() > 0, Job::prefetch).map(Stamp);
+        if awaited {
+            engine.make_room();
+        }
+    }
+
+    /// Claims a task that has a cell and, unless it has expired, runs it. Returns the claim, for
+    /// `resolve`, and whether the task ran.
+    #[inline(always)]
+    fn run_claimed(&self, tally: &Tally, job: Option<Job>, stamp: Option<Stamp>, shown: bool) -> (Option<Claim>, bool) {
         let engine = &*self.engine;
-        let Some(claim) = job.claim() else { return when_free() };
-        if claim.deadline().is_some_and(|deadline| engine.clock.has_reached(deadline)) {
-            when_free();
-            return engine.fail(claim, &Verdict::EXPIRED);
+        let Some(mut claim) = job.and_then(Job::claim) else { return (None, false) };
+        let in_time = claim.deadline().is_none_or(|deadline| !engine.clock.has_reached(deadline));
+        if in_time {
+            self.observe(tally, stamp, shown, || claim.run(&engine.name));
         }
-        let site = claim.site();
-        let run = self.tallies.begin(engine, &self.seat, site, arrival);
-        let info = TaskInfo::new(&engine.name, site);
-        for hooks in &engine.hooks {
-            report::contain("a `before_task` hook", || hooks.before_task(&info));
-        }
-        claim.run(&engine.name, |outcome| {
-            for hooks in &engine.hooks {
-                report::contain("an `after_task` hook", || hooks.after_task(&info, outcome));
-            }
-            run.end(&engine.clock, &self.seat, outcome);
-            when_free();
-        });
-    }
-
-    /// The next task, after sleeping if need be. `None` when the worker has retired.
-    #[inline(always)]
-    fn next_task(&self) -> Option<(Job, Arrival)> {
-        if self.reviewed.get() == Some(self.engine.signals.review.load(Relaxed))
-            && let Some(task) = self.poll()
-        {
-            self.streak.set(self.streak.get().saturating_add(1));
-            return Some(task);
-        }
-        self.search()
+        (Some(claim), in_time)
     }
 
     #[inline(always)]
-    fn poll(&self) -> Option<(Job, Arrival)> {
-        let (stamp, job) = match &self.source {
-            Source::Fifo(reader) => {
-                let (stamp, job) = reader.pop(self.streak.get() > 1, Job::prefetch)?;
-                (Stamp(stamp), job)
-            }
-            Source::Sorted(occupied) if occupied.load(Relaxed) => self.engine.state.lock().ready.pop()?,
-            Source::Sorted(_) => return None,
+    fn resolve(&self, claim: Option<Claim>, ran: bool) {
+        if let (Some(claim), false) = (claim, ran) {
+            self.engine.fail(claim, &Verdict::EXPIRED);
+        }
+    }
+
+    /// Calls `run` between the hooks, timing it. A task inside another is not `shown` in status.
+    #[inline(always)]
+    fn observe(&self, tally: &Tally, stamp: Option<Stamp>, shown: bool, run: impl FnOnce() -> Ending) {
+        let engine = &*self.engine;
+        let began = tally.begin(engine, stamp);
+        if shown {
+            self.seat.begin_task(began);
+        }
+        if !engine.hooks.is_empty() {
+            engine.call_task_hooks(tally.site, None);
+        }
+        let ending = run();
+        if !engine.hooks.is_empty() {
+            engine.call_task_hooks(tally.site, Some(&ending));
+        }
+        if shown {
+            self.seat.end_task();
+        }
+        tally.end(engine, began, &ending);
+    }
+
+    fn help(&self, site: &'static Site, cell: &CellRef) -> bool {
+        let run = |job| {
+            let tally = self.tallies.of(&self.engine, site);
+            let (claim, ran) = self.run_claimed(&tally, Some(job), None, false);
+ tally.complete_if(ran);
+ self.resolve(claim, ran);
         };
-        Some((job, Arrival::Queued(stamp)))
+        match (cell.place(), &self.forks) {
+            (Place::Forked, Some(forks)) if !cell.is_claimed() => forks.take(site, cell, run),
+            _ if self.engine.discipline == Discipline::Strict => return false,
+            _ => match self.engine.withdraw_runnable(cell) {
+                Some(job) => run(job),
+                None => return false,
+            },
+        }
+        true
     }
 
-    fn poll_or_steal(&self) -> Option<(Job, Arrival)> {
-        self.poll().or_else(|| Some((self.forks.as_ref()?.steal(&self.engine)?, Arrival::Direct)))
+    /// Whether nothing has changed that could make this worker unwanted.
+    #[inline(always)]
+    fn is_reviewed(&self) -> bool {
+        self.reviewed.get() == Some(self.engine.signals.review.load(Relaxed))
     }
 
-    #[inline(never)]
-    fn search(&self) -> Option<(Job, Arrival)> {
-        let reviewed = self.reviewed.get() == Some(self.engine.signals.review.load(Relaxed));
-        let pace = if self.streak.replace(1) > 1 || self.forks.is_some() { Pace::Trailing } else { Pace::Eager };
-        if reviewed && let Some(task) = self.forks.as_ref().and_then(|_| self.poll_or_steal()).or_else(|| self.spin(pace)) {
-            return Some(task);
+    /// Takes a task from the queue, if there is one.
+    fn poll(&self, taken: &mut Taken) -> bool {
+        match &self.source {
+            Source::Fifo(reader) => taken.stamp = reader.pop_into(&mut taken.job, || true, false, |_| ()).map(Stamp),
+            Source::Sorted(occupied) if occupied.load(Relaxed) => {
+                (taken.stamp, taken.job) = self.engine.state.lock().ready.pop().unzip();
+            }
+            Source::Sorted(_) => {}
+        }
+        taken.job.is_some()
+    }
+
+    fn poll_or_steal(&self, taken: &mut Taken) -> bool {
+        if let (false, Some(forks)) = (self.poll(taken), &self.forks) {
+            *taken = Taken { job: forks.steal(&self.engine), stamp: None };
+        }
+        taken.job.is_some()
+    }
+
+    /// Finds the next task, sleeping if need be. Returns false if the worker has retired instead.
+    fn search(&self, taken: &mut Taken) -> bool {
+        // The destructor of an unread result may have forked after the worker counted as free.
+        if let Some(fork) = self.forks.as_ref().and_then(Forks::pop) {
+            self.engine.state.lock().accepted += 1;
+            *taken = Taken { job: Some(fork), stamp: None };
+            return true;
+        }
+        let pace = Pace::trailing(2 * self.streak.take());
+        if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(pace, taken)) {
+            return true;
         }
         let mut idle_since = None;
-        loop {
-            if !self.rest(&mut idle_since) {
-                return None;
-            }
-            if let Some(task) = self.poll_or_steal() {
+        while self.rest(&mut idle_since) {
+            if self.poll_or_steal(taken) {
                 self.spinner.woke();
                 if self.is_scout.replace(false) {
                     let mut state = self.engine.state.lock();
                     state.scout = None;
                     self.engine.call_thief_or_settle(state);
                 }
-                return Some(task);
+                return true;
             }
         }
+        false
     }
 
-    fn spin(&self, pace: Pace) -> Option<(Job, Arrival)> {
+    fn spin(&self, pace: Pace, taken: &mut Taken) -> bool {
         if MODELLED {
-            return None;
+            return false;
         }
-        let others = self.engine.spinners.fetch_add(1, Relaxed);
-        let task = (others < cpus().div_ceil(2)).then(|| self.spinner.spin(pace, || self.poll_or_steal()));
+        if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
+            self.spinner.spin(pace, || self.poll_or_steal(taken).then_some(()));
+        }
         self.engine.spinners.fetch_sub(1, Relaxed);
-        task.flatten()
+        taken.job.is_some()
     }
 
     /// Sleeps until there may be a task. Returns false if the worker has retired instead.
@@ -310,6 +363,7 @@ impl Worker {
     /// As long as it does, nobody pays for waking anyone.
     fn become_scout<'a>(&'a self, mut state: Guard<'a, State>) -> Guard<'a, State> {
         self.is_scout.set(true);
+        let mut nap = STAND_BY[0];
         while let Some(summons) = state.scout.filter(|_| !MODELLED) {
             let others = (state.threads - state.sleepers.len() - 1) as u32;
             let now = Summons { at: Clock::System.now(), finished: self.engine.progress.finished() };
@@ -319,7 +373,8 @@ impl Worker {
             }
             state.scout = Some(now);
             drop(state);
-            self.seat.while_idle(|| std::thread::sleep(STAND_BY));
+            self.seat.while_idle(|| std::thread::sleep(nap));
+ nap = STAND_BY[1].min(2 * nap);
             state = self.engine.state.lock();
         }
         state
@@ -336,6 +391,27 @@ impl Worker {
             self.engine.prestart();
         }
         false
+    }
+}
+
+impl Engine {
+    #[cold]
+    fn call_task_hooks(&self, site: &'static Site, ending: Option<&Ending>) {
+        let task = TaskInfo::new(&self.name, site);
+        for hooks in &self.hooks {
+            match ending {
+                None => report::contain("a `before_task` hook", || hooks.before_task(&task)),
+                Some(ending) => report::contain("an `after_task` hook", || hooks.after_task(&task, ending.outcome())),
+            };
+        }
+    }
+
+    /// Takes a task out of the queue, unless it is held back by a key or a delay.
+    fn withdraw_runnable(self: &Arc<Self>, cell: &CellRef) -> Option<Job> {
+        let mut state = self.state.lock();
+        let job = matches!(cell.place(), Place::Queued(_)).then(|| state.withdraw(cell))??;
+        self.settle(state);
+        Some(job)
     }
 }
 

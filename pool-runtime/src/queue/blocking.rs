@@ -260,7 +260,7 @@ impl<T, K> BlockingQueue<T, K> {
             self.unlock(shared, None);
             Some(Err(error(value)))
         };
-        spin_then(Pace::Eager, &mut check, |check| check(), |check| loop {
+        spin_then(Pace::EAGER, &mut check, |check| check(), |check| loop {
             Clock::System.park_until(&parker, deadline);
             if let Some(result) = check() {
                 return result;
@@ -311,7 +311,7 @@ impl<T, K> BlockingQueue<T, K> {
         if self.fair || self.capacity == 0 {
             return sleep(&mut once);
         }
-        spin_then(Pace::Trailing, &mut once, |once| once(&mut None, None).0.map(Some), |once| sleep(once))
+        spin_then(Pace::STEADY, &mut once, |once| once(&mut None, None).0.map(Some), |once| sleep(once))
     }
 
     /// Unlocks, and wakes whoever can now go on.

@@ -27,8 +27,10 @@ use crate::sync::atomic::{AtomicU64, Ordering::*};
 use crate::sync::{CheckedArc, Lock, MODELLED, UnsafeCell};
 
 const SLOTS: usize = if MODELLED { 2 } else { 256 };
-/// How far ahead each end fetches slots: enough to cover a trip to another core's cache.
-const AHEAD: usize = 16;
+/// How far ahead the writer fetches slots: enough to cover a trip to another core's cache.
+const AHEAD: usize = 24;
+/// How many slots a reader fetches at a time.
+const RUN: usize = 16;
 /// Segments kept for reuse by an idle queue that has reserved none.
 const SPARE_WHEN_IDLE: usize = 4;
 
@@ -73,7 +75,7 @@ impl<T> Head<T> {
     }
 
     /// The first slot that holds a value, and its stamp.
-    #[inline]
+    #[inline(always)]
     fn front(&mut self) -> Option<(u64, &Slot<T>)> {
         loop {
             if self.index >= SLOTS {
@@ -92,13 +94,20 @@ impl<T> Head<T> {
         }
     }
 
-    #[inline]
-    fn pop(&mut self) -> Option<(u64, T)> {
+    /// Moves the first value into `out`, which is empty, and returns its stamp.
+    #[inline(always)]
+    fn pop_into(&mut self, out: &mut Option<T>) -> Option<u64> {
+        debug_assert!(out.is_none());
         let (stamp, slot) = self.front()?;
         // SAFETY: the slot is full, and the next line passes it, so it is not read again.
-        let value = slot.value.with(|value| unsafe { (*value).assume_init_read() });
+        slot.value.with(|value| unsafe { value.cast::<Option<T>>().copy_to_nonoverlapping(out, 1) });
         (self.passed, self.index, self.gone) = (stamp, self.index + 1, self.gone + 1);
-        Some((stamp, value?))
+        Some(stamp)
+    }
+
+    fn pop(&mut self) -> Option<(u64, T)> {
+        let mut value = None;
+        self.pop_into(&mut value).zip(value)
     }
 
     #[cold]
@@ -108,16 +117,24 @@ impl<T> Head<T> {
         Some(())
     }
 
-    /// Fetches slots that will soon be popped, and shows `warm` a value that is nearly due.
-    #[inline]
-    fn look_ahead(&self, warm: impl FnOnce(&T)) {
+    /// Fetches the run of slots after next, and shows `warm` the values in the next run. Fetching
+    /// a slot that is about to be written would stall the writer, so the last is checked first.
+    #[inline(never)]
+    fn look_ahead(&self, mut warm: impl FnMut(&T)) {
         let Some(segment) = &self.segment else { return };
-        platform::prefetch(segment.slots.as_ptr().wrapping_add(self.index + AHEAD));
-        if let Some(slot) = segment.slots.get(self.index + AHEAD / 2)
-            && slot.stamp.load(Acquire) > self.passed
-        {
-            // SAFETY: as in `front`.
-            slot.value.with(|value| unsafe { (*value).assume_init_ref() }.as_ref().map(warm));
+        let next = (self.index + 3 * RUN > SLOTS).then(|| segment.next.lock().clone()).flatten();
+        let run = |runs: usize| {
+            let start = self.index + runs * RUN;
+            let (segment, start) = if start < SLOTS { (segment, start) } else { (next.as_ref()?, start - SLOTS) };
+            segment.slots.get(start..start + RUN)
+        };
+        let full = |slots: &&[Slot<T>]| slots[RUN - 1].stamp.load(Acquire) > self.passed;
+        let Some(near) = run(1).filter(full) else { return };
+        run(3).inspect(|slots| platform::prefetch(&slots[RUN - 1]));
+        run(2).filter(full).into_iter().flatten().for_each(|slot| platform::prefetch(slot));
+        for slot in near {
+            // SAFETY: the last slot of the run is full, so all are; and we hold the head.
+            slot.value.with(|value| unsafe { (*value).assume_init_ref() }.as_ref().map(&mut warm));
         }
     }
 }
@@ -126,15 +143,21 @@ impl<T> Head<T> {
 pub(crate) struct Reader<T>(Arc<CachePadded<Lock<Head<T>>>>);
 
 impl<T> Reader<T> {
-    /// Pops a value and its stamp. If the queue is thought to be `long`, it also calls `warm`
-    /// on a value further back; in a short one, looking ahead would disturb the writer.
+    /// Calls `first` while no other reader can pop. If that returns true, moves the first value
+    /// into `out`, which is empty, and returns its stamp.
+    ///
+    /// If the queue is thought to be `long`, this also calls `warm` on values further back.
     #[inline(always)]
-    pub fn pop(&self, long: bool, warm: impl FnOnce(&T)) -> Option<(u64, T)> {
+    pub fn pop_into(&self, out: &mut Option<T>, first: impl FnOnce() -> bool, long: bool, warm: impl FnMut(&T)) -> Option<u64> {
         let mut head = self.0.lock();
-        if long {
+        if !first() {
+            return None;
+        }
+        let stamp = head.pop_into(out)?;
+        if long && head.index.is_multiple_of(RUN) {
             head.look_ahead(warm);
         }
-        head.pop()
+        Some(stamp)
     }
 }
 
@@ -185,8 +208,20 @@ impl<T> Fifo<T> {
         self.last_stamp
     }
 
-    #[inline]
+    /// Orders this thread after every pop so far, and every later pop after it.
+    pub fn meet_readers(&self) {
+        drop(self.head.0.lock());
+    }
+
     pub fn push(&mut self, stamp: u64, value: T) {
+        self.push_from(stamp, &mut Some(value));
+    }
+
+    /// Moves a value straight from where it was made. Each copy on the way would stall on the
+    /// stores before it, which costs as much as the lock.
+    #[inline(always)]
+    pub fn push_from(&mut self, stamp: u64, value: &mut Option<T>) {
+        assert!(value.is_some());
         assert!(stamp > self.last_stamp, "stamps must increase");
         if self.filled >= SLOTS {
             self.extend();
@@ -194,7 +229,11 @@ impl<T> Fifo<T> {
         let slots = &self.tail.as_ref().expect("`extend` leaves a tail").slots;
         let slot = &slots[self.filled];
         // SAFETY: readers take the slot to be empty until its stamp is stored (rules 2 and 4).
-        slot.value.with_mut(|it| unsafe { it.write(MaybeUninit::new(Some(value))) });
+        // The source is overwritten without being dropped, so the value has moved.
+        slot.value.with_mut(|it| unsafe {
+            it.cast::<Option<T>>().copy_from_nonoverlapping(value, 1);
+            std::ptr::from_mut(value).write(None);
+        });
         slot.stamp.store(stamp, Release);
         platform::prefetch_for_write(slots.as_ptr().wrapping_add(self.filled + AHEAD));
         (self.filled, self.last_stamp, self.pushed) = (self.filled + 1, stamp, self.pushed + 1);

@@ -71,17 +71,19 @@ impl Pooled {
     }
 
     #[inline]
-    pub fn submit<T: Send + 'static>(&'static self, options: Options, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
-        self.pool().submit_as(&self.site, options, task)
+    pub fn submit<T: Send + 'static>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        let mut entered = None;
+        let (pool, lasting) = self.pool(&mut entered);
+        pool.submit_as(&self.site, options, lasting, task)
     }
 
     #[inline]
-    pub fn execute<R: Detached>(&'static self, options: Options, task: impl FnOnce() -> R + Send + 'static) -> Result<(), TaskError> {
-        self.pool().execute_as(&self.site, options, task)
+    pub fn execute<R: Detached>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> R + Send + 'static) -> Result<(), TaskError> {
+        self.pool(&mut None).0.execute_as(&self.site, options, task)
     }
 
-    pub fn wait<R: WaitResult + Send>(&'static self, options: Options, task: impl FnOnce() -> R + Send) -> R {
-        R::flatten(self.pool().wait_as(&self.site, options, task))
+    pub fn wait<R: WaitResult + Send>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> R + Send) -> R {
+        R::flatten(self.pool(&mut None).0.wait_as(&self.site, options, task))
     }
 
     /// `body` makes the future on the pool's thread, so the future itself need not be `Send`.
@@ -101,7 +103,7 @@ impl Pooled {
     }
 
     async fn await_erased<T: Send + 'static>(&'static self, options: Options, task: impl FnOnce() -> T + Send + 'static) -> Result<T, TaskError> {
-        self.pool().await_as(&self.site, options, task).await
+        self.pool(&mut None).0.await_as(&self.site, options, task).await
     }
 
     pub fn queue_timeout(&self) -> Duration {
@@ -109,11 +111,16 @@ impl Pooled {
         *self.parsed_timeout.get_or_init(|| self.queue_timeout.and_then(|text| config::duration(text).ok()).unwrap_or(Duration::MAX))
     }
 
-    #[inline]
-    fn pool(&'static self) -> Cow<'static, Pool> {
+    /// The pool, and the same again if it is the process's. One from an entered registry is
+    /// kept in `entered`.
+    #[inline(always)]
+    fn pool<'a>(&'static self, entered: &'a mut Option<Pool>) -> (&'a Pool, Option<&'static Pool>) {
         match self.bound.get() {
-            Some(pool) if !Scope::is_possible() => Cow::Borrowed(pool),
-            _ => self.bind(),
+            Some(pool) if !Scope::is_possible() => (pool, Some(pool)),
+            _ => match self.bind() {
+                Cow::Borrowed(pool) => (pool, Some(pool)),
+                Cow::Owned(pool) => (entered.insert(pool), None),
+            },
         }
     }
 

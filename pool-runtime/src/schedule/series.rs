@@ -177,7 +177,7 @@ impl Series {
         drop(plan);
 
         let run = Run { series: self.clone(), edition, due, calendar, engine: engine.clone(), ran: false };
-        let task = pool.submit_run(self.site, Options::periodic(wake), move || run.run())?;
+        let task = pool.submit_run(self.site, &mut Options::periodic(wake), move || run.run())?;
         let mut plan = lock(&self.plan);
         if plan.cancelled {
             drop(plan);

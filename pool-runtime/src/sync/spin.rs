@@ -10,8 +10,10 @@ use super::MODELLED;
 const BUDGET: Duration = Duration::from_micros(30);
 /// A wait that ended this soon, the wake-up included, would have been worth spinning for.
 const NEAR_MISS: Duration = Duration::from_micros(100);
-/// Pauses between yields. The yield lets the awaited thread run if it shares this CPU.
-const PAUSES: u32 = 96;
+/// The time between yields, which let the awaited thread run if it shares this CPU.
+const YIELD_EVERY: Duration = Duration::from_micros(3);
+/// Eager polls between looks at the clock.
+const EAGER_POLLS: u32 = 16;
 /// After spins that fail, up to 2^this waits go straight to sleep.
 const MAX_FAILURES: u32 = 6;
 
@@ -22,14 +24,24 @@ pub(crate) fn cpus() -> usize {
     *CPUS
 }
 
-/// How often to poll.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Pace {
-    /// Constantly, for the lowest latency.
-    Eager,
-    /// Every few microseconds. Polling takes cache lines from the thread that is producing a
-    /// stream of values, so trailing it is faster than keeping up.
-    Trailing,
+/// How long to leave between polls.
+///
+/// Polling takes cache lines from the thread that is producing a stream of values, so it is
+/// faster to trail a stream, the further the longer it is, than to keep up with it.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace(Duration);
+
+impl Pace {
+    pub const EAGER: Self = Self(Duration::ZERO);
+    /// For a wait on a full or empty queue of unknown length.
+    pub const STEADY: Self = Self::trailing(80);
+
+    /// For one who waits behind a stream of this many values.
+    pub const fn trailing(values: usize) -> Self {
+        const NANOS_EACH: usize = 30;
+        const MOST: usize = 400;
+        Self(Duration::from_nanos((NANOS_EACH * if values < MOST { values.saturating_sub(1) } else { MOST }) as u64))
+    }
 }
 
 /// Polls while that has lately paid on this thread, and otherwise calls `sleep`. Both are lent
@@ -81,22 +93,23 @@ impl Spinner {
         if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0 {
             return None;
         }
-        let pauses = if cpus() > 1 { PAUSES } else { 0 };
-        while began.elapsed() < BUDGET {
-            for _ in 0..pauses {
+        let (alone, mut waited, mut yielded) = (cpus() == 1, Duration::ZERO, Duration::ZERO);
+        while waited < BUDGET {
+            if alone || waited - yielded >= YIELD_EVERY {
+                std::thread::yield_now();
+                yielded = waited;
+            }
+            while !alone && !pace.0.is_zero() && began.elapsed() < waited + pace.0 {
                 std::hint::spin_loop();
-                if pace == Pace::Eager
-                    && let Some(value) = poll()
-                {
+            }
+            for _ in 0..if pace.0.is_zero() && !alone { EAGER_POLLS } else { 1 } {
+                if let Some(value) = poll() {
                     self.failures.set(0);
                     return Some(value);
                 }
+                std::hint::spin_loop();
             }
-            std::thread::yield_now();
-            if let Some(value) = poll() {
-                self.failures.set(0);
-                return Some(value);
-            }
+            waited = began.elapsed();
         }
         self.skips.set((1 << self.failures.get()) - 1);
         self.failures.set((self.failures.get() + 1).min(MAX_FAILURES));

@@ -16,15 +16,15 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::task::Waker;
 
 use super::inline::Complaint;
-use super::{Context, Place, TaskError, ThreadToken};
+use super::{blocks, Context, Place, TaskError, ThreadToken};
 use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*, fence};
 use crate::sync::{Clock, Lock, Moment, Scoped, UnsafeCell, per_thread};
-use crate::{platform, report};
+use crate::report;
 
 const CLAIMED: usize = 1;
 const DONE: usize = 1 << 1;
@@ -96,17 +96,25 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     const VTABLE: Vtable =
         Vtable { call: Self::call, replace: Self::replace, take: Self::take, free: Self::free };
 
-    #[inline]
-    unsafe fn swap(cell: NonNull<Header>, new: Stage<F, T>) -> Stage<F, T> {
-        // SAFETY: the vtable's contract.
-        unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) }
+    /// Moves out the one field of the stage that `part` finds, and leaves the stage empty.
+    #[inline(always)]
+    unsafe fn take_part<P>(cell: NonNull<Header>, part: impl FnOnce(&Stage<F, T>) -> Option<&P>) -> Option<P> {
+        // SAFETY: the vtable's contract. The stage is overwritten without being dropped.
+        unsafe {
+            cell.cast::<Self>().as_ref().stage.with_mut(|stage| {
+                let part = std::ptr::read(part(&*stage)?);
+                stage.write(Stage::Empty);
+                Some(part)
+            })
+        }
     }
 
     unsafe fn call(cell: NonNull<Header>, complaint: &mut Complaint) {
         // SAFETY: the vtable's contract.
         unsafe {
-            if let Stage::Pending(closure) = Self::swap(cell, Stage::Empty) {
-                mem::forget(Self::swap(cell, Stage::Finished(Ok(closure(complaint)))));
+            if let Some(closure) = Self::take_part(cell, |stage| if let Stage::Pending(it) = stage { Some(it) } else { None }) {
+                let finished = Stage::Finished(Ok(closure(complaint)));
+                cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.write(finished));
             }
         }
     }
@@ -114,7 +122,8 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     unsafe fn replace(cell: NonNull<Header>, error: Option<TaskError>) {
         let new = error.map_or(Stage::Empty, |error| Stage::Finished(Err(error)));
         // SAFETY: the vtable's contract.
-        if let Stage::Finished(Err(unread)) = unsafe { Self::swap(cell, new) } {
+        let old = unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) };
+        if let Stage::Finished(Err(unread)) = old {
             unread.report_unread();
         }
     }
@@ -122,20 +131,22 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     unsafe fn take(cell: NonNull<Header>, out: *mut ()) {
         // SAFETY: the vtable's contract.
         unsafe {
-            if let Stage::Finished(result) = Self::swap(cell, Stage::Empty) {
-                out.cast::<Option<Result<T, TaskError>>>().write(Some(result));
-            }
+            let result = Self::take_part(cell, |stage| if let Stage::Finished(it) = stage { Some(it) } else { None });
+            out.cast::<Option<Result<T, TaskError>>>().write(result);
         }
     }
 
     unsafe fn free(cell: NonNull<Header>) {
-        // SAFETY: the vtable's contract; `allocate` made the cell with `Box`.
-        drop(unsafe { Box::from_raw(cell.cast::<Self>().as_ptr()) });
+        // SAFETY: the vtable's contract; the memory came from `blocks`.
+        unsafe {
+            cell.cast::<Self>().drop_in_place();
+            blocks::free(cell.cast::<Self>());
+        }
     }
 }
 
 /// Makes a cell, the reference that runs it, and the handle that reads it.
-#[inline]
+#[inline(always)]
 pub(super) fn new<F, T>(closure: F) -> (CellRef, Handle<T>)
 where
     F: FnOnce(&mut Complaint) -> T + Send + 'static,
@@ -179,21 +190,23 @@ where
 /// # Safety
 ///
 /// What `F` and `T` borrow must live until the cell is done and the handle has been dropped.
-#[inline]
+#[inline(always)]
 unsafe fn allocate<F, T>(closure: F) -> (CellRef, Handle<T>)
 where
     F: FnOnce(&mut Complaint) -> T + Send,
     T: Send,
 {
+    let (cell, later) = blocks::allocate::<Cell<F, T>>();
     let header = Header {
         state: AtomicUsize::new(HANDLE + 2 * REFERENCE),
         vtable: &Cell::<F, T>::VTABLE,
         place: AtomicU64::new(Place::InTransit.pack()),
         side: Lock::new(Side { waker: None, extras: None }),
     };
-    let cell = Box::new(Cell::<F, T> { header, stage: UnsafeCell::new(Stage::Pending(closure)) });
-    let cell = NonNull::from(Box::leak(cell)).cast();
-    (CellRef(cell), Handle { cell: CellRef(cell), taken: false, output: PhantomData })
+    // SAFETY: the memory is fit for a cell, and unused.
+    unsafe { cell.write(Cell { header, stage: UnsafeCell::new(Stage::Pending(closure)) }) };
+    let cell = cell.cast();
+    (CellRef(cell), Handle { cell: CellRef(cell), later, output: PhantomData })
 }
 
 /// A counted reference to a cell of any type.
@@ -254,8 +267,7 @@ impl CellRef {
 
     #[inline]
     pub fn prefetch(&self) {
-        platform::prefetch_for_write(self.0.as_ptr());
-        platform::prefetch_for_write(self.0.as_ptr().wrapping_add(1));
+        blocks::prefetch(self.address());
     }
 
     #[inline]
@@ -294,7 +306,7 @@ impl CellRef {
     }
 
     /// Becomes the claimant, unless there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn claim(self) -> Result<Claimant, Self> {
         if self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED != 0 {
             return Err(self);
@@ -348,22 +360,46 @@ impl Claimant {
     }
 
     /// Calls the closure and stores its value. If it panics, the caller calls `fail`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, complaint: &mut Complaint) {
         let cell = &*self.cell;
         cell.set_place(Place::Running(ThreadToken::current()));
         // SAFETY: rule 1.
         let mut call = || unsafe { (cell.header().vtable.call)(cell.0, complaint) };
-        RUNNING.with(|running| match self.extras.as_ref().and_then(|it| it.context.as_ref()) {
-            Some(context) => running.set(cell, || context.run(call)),
-            None => running.set(cell, &mut call),
-        });
+        match self.extras.as_ref().and_then(|it| it.context.as_ref()) {
+            Some(context) => context.run(|| RUNNING.with(|running| running.set(cell, call))),
+            None => RUNNING.with(|running| running.set(cell, &mut call)),
+        }
     }
 
     /// Drops the closure if it is still there, and makes `error` the result.
     pub fn fail(&self, error: Option<TaskError>) {
         // SAFETY: rule 1.
         unsafe { self.cell.replace(error) }
+    }
+
+    /// Resolves the task if that runs no user code.
+    #[inline(always)]
+    pub fn resolve_quietly(self) -> Result<(), Self> {
+        if self.extras.is_some() || !self.finish_unattended() {
+            return Err(self);
+        }
+        std::mem::forget(self);
+        Ok(())
+    }
+
+    /// Usually a handle lives and nobody sleeps: one write finishes and lets go, and the claimant
+    /// must then be forgotten. That is never the last reference, because the handle has one.
+    #[inline(always)]
+    fn finish_unattended(&self) -> bool {
+        let state = &self.cell.header().state;
+        let unattended = |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
+        state.fetch_update(Release, Relaxed, unattended).is_ok()
+    }
+
+    #[cold]
+    fn drop_extras(extras: Box<Extras>) {
+        report::contain("the destructor of a task's key or span", || drop(extras));
     }
 
     #[cold]
@@ -379,16 +415,12 @@ impl Claimant {
 }
 
 impl Drop for Claimant {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(extras) = self.extras.take() {
-            report::contain("the destructor of a task's key or span", || drop(extras));
+            Self::drop_extras(extras);
         }
-        // Usually a handle lives and nobody sleeps: one write finishes and lets go. It never
-        // drops the last reference, because the handle has one.
-        let state = &self.cell.header().state;
-        let unattended = |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
-        if state.fetch_update(Release, Relaxed, unattended).is_err() {
+        if !self.finish_unattended() {
             // SAFETY: the reference has not been given up, and is not used again.
             Self::finish_attended(unsafe { ManuallyDrop::take(&mut self.cell) });
         }
@@ -398,12 +430,16 @@ impl Drop for Claimant {
 /// The right to a cell's result (rule 3).
 pub(crate) struct Handle<T> {
     cell: CellRef,
-    taken: bool,
+    /// The address of a cell that was probably made a few after this, or 0; `TAKEN` once the
+    /// result has been. Whoever joins a batch in order will want that cell soon.
+    later: usize,
     /// Invariant, and `Send` and `Sync` as the cell is: the result is only ever moved out.
     output: PhantomData<fn(T) -> T>,
 }
 
 impl<T> Handle<T> {
+    const TAKEN: usize = 1;
+
     #[inline]
     pub fn cell(&self) -> &CellRef {
         &self.cell
@@ -412,11 +448,13 @@ impl<T> Handle<T> {
     /// The result, if the task is done and it has not been taken.
     #[inline]
     pub fn take(&mut self) -> Option<Result<T, TaskError>> {
-        let mut result = None;
+        let (mut result, later) = (None, self.later);
         if self.cell.is_done() {
-            self.taken = true;
             // SAFETY: rule 3, and `T` is the type that the cell was made with.
             unsafe { (self.cell.header().vtable.take)(self.cell.0, (&raw mut result).cast()) };
+            if result.is_some() && std::mem::replace(&mut self.later, Self::TAKEN) > Self::TAKEN {
+                blocks::prefetch(later);
+            }
         }
         result
     }
@@ -425,7 +463,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.taken && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
+        if self.later != Self::TAKEN && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
             unsafe { self.cell.replace(None) }
         }

@@ -64,6 +64,7 @@ impl Context {
     }
 
     /// Runs `body` in this context, and then restores the thread's own.
+    #[inline(never)]
     pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
         struct Restore(Option<Scope>);
         impl Drop for Restore {

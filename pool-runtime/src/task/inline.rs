@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 
 /// Five words, so that a queue slot is one cache line.
 type Storage = MaybeUninit<[usize; 5]>;
@@ -36,10 +36,28 @@ impl InlineFn {
         Self { consume: consume::<F>, storage, closure: PhantomData }
     }
 
-    #[inline]
     pub fn call(self, complaint: &mut Complaint) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: `consume` was made for the stored type, and `drop` will not run it again.
+        Self::call_in_place(&mut Some(self), |this| Some(this), complaint);
+    }
+
+    /// Calls the closure that `find` points to inside `holder`, without moving it first, and
+    /// leaves `holder` empty. The rest of the holder is forgotten, not dropped.
+    #[inline(always)]
+    pub(super) fn call_in_place<H>(holder: &mut Option<H>, find: impl FnOnce(&mut H) -> Option<&mut Self>, complaint: &mut Complaint) {
+        struct Forget<H>(*mut Option<H>);
+        impl<H> Drop for Forget<H> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: it comes from a `&mut` that is not used again.
+                unsafe { self.0.write(None) }
+            }
+        }
+        let holder = std::ptr::from_mut(holder);
+        // SAFETY: as above; this borrow ends before `Forget` is dropped.
+        let Some(this) = unsafe { &mut *holder }.as_mut().and_then(find) else { return };
+        let _forget = Forget(holder);
+        // SAFETY: `consume` was made for the stored type. `this` lies in the holder or is owned
+        // by it, and the holder is forgotten however the call ends, so it is not consumed again.
         unsafe { (this.consume)(&raw mut this.storage, Some(complaint)) }
     }
 }

@@ -73,13 +73,13 @@ pub enum Outcome {
 /// A task that has not started. Its holder must `claim` it, and then run or fail the claim.
 pub(crate) struct Job {
     site: &'static Site,
-    body: Body<CellRef>,
+    body: Body,
 }
 
-enum Body<C> {
+enum Body {
     /// Nobody else can refer to the task, so it needs no cell.
     Inline(InlineFn),
-    Shared(C),
+    Shared(CellRef),
 }
 
 impl Job {
@@ -89,7 +89,7 @@ impl Job {
         Self { site, body: Body::Inline(run) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with_handle<T: Send + 'static>(
         site: &'static Site,
         run: impl FnOnce() -> T + Send + 'static,
@@ -101,8 +101,7 @@ impl Job {
     /// Gives the job a cell, if it has none.
     pub fn into_shared(self) -> Self {
         let Body::Inline(run) = self.body else { return self };
-        let (cell, _) = cell::new(move |complaint: &mut Complaint| run.call(complaint));
-        Self { site: self.site, body: Body::Shared(cell) }
+        Self { site: self.site, body: Body::Shared(share(run)) }
     }
 
     /// A second job for a task. Whichever is claimed first wins, and the other goes inert.
@@ -117,13 +116,14 @@ impl Job {
         job
     }
 
-    pub fn in_context(self, context: Option<Context>) -> Self {
-        if context.is_none() {
-            return self;
-        }
+    /// Has the job run in this thread's context, if that is not empty.
+    #[inline(never)]
+    pub fn capture_context(job: &mut Option<Self>) {
         // A context that this replaces is user code, and is dropped outside the cell's lock.
-        let mut context = context;
-        self.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context))
+        let mut context = Context::capture();
+        if context.is_some() {
+            *job = job.take().map(|job| job.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context)));
+        }
     }
 
     #[inline]
@@ -162,14 +162,30 @@ impl Job {
     }
 
     /// Takes the sole right to run or fail the task. `None` if someone else has it.
-    #[inline]
+    #[inline(always)]
     pub fn claim(self) -> Option<Claim> {
-        let body = match self.body {
-            Body::Inline(run) => Body::Inline(run),
-            Body::Shared(cell) => Body::Shared(cell.claim().ok()?),
+        let cell = match self.body {
+            Body::Inline(run) => share(run),
+            Body::Shared(cell) => cell,
         };
-        Some(Claim { site: self.site, body })
+        Some(Claim { site: self.site, claimant: cell.claim().ok()? })
     }
+
+    /// Runs the job in `slot`, which has no cell, where it lies.
+    #[inline(always)]
+    pub fn run_inline(slot: &mut Option<Self>, site: &'static Site, pool: &Arc<str>) -> Ending {
+        fn closure(job: &mut Job) -> Option<&mut InlineFn> {
+            if let Body::Inline(run) = &mut job.body { Some(run) } else { None }
+        }
+        let mut complaint = None;
+        let ran = report::catch(|| InlineFn::call_in_place(slot, closure, &mut complaint));
+        Ending::new(ran, complaint, site, pool, None)
+    }
+}
+
+#[cold]
+fn share(run: InlineFn) -> CellRef {
+    cell::new(move |complaint: &mut Complaint| run.call(complaint)).0
 }
 
 /// Lends `body` a job that borrows, and its cell. Returns only once the closure is gone.
@@ -184,11 +200,46 @@ pub(crate) fn scoped<T: Send>(
     cell::scoped(move |_: &mut Complaint| run(), &unclaimed, lend)
 }
 
-/// The sole right to run or fail a task.
+/// An [`Outcome`] in one word: `None` if the task returned.
+pub(crate) struct Ending(Option<Box<Outcome>>);
+
+impl Ending {
+    #[inline(always)]
+    fn new(ran: Result<(), String>, complaint: Complaint, site: &Site, pool: &Arc<str>, claimant: Option<&Claimant>) -> Self {
+        match (ran, complaint) {
+            (Ok(()), None) => Self(None),
+            (Ok(()), Some(text)) => Self::failed(text, site, pool),
+            (Err(message), _) => Self::panicked(message, site, pool, claimant),
+        }
+    }
+
+    #[cold]
+    fn failed(text: String, site: &Site, pool: &str) -> Self {
+        report::error(format_args!("`{}` on pool `{pool}` failed: {text}", site.name()));
+        Self(Some(Box::new(Outcome::Failed(text))))
+    }
+
+    #[cold]
+    fn panicked(message: String, site: &Site, pool: &Arc<str>, claimant: Option<&Claimant>) -> Self {
+        let error = TaskError::Panicked(Failure::new(site, pool, message.clone()));
+        match claimant {
+            Some(claimant) => claimant.fail(Some(error)),
+            None => error.report_unread(),
+        }
+        Self(Some(Box::new(Outcome::Panicked(message))))
+    }
+
+    #[inline]
+    pub fn outcome(&self) -> &Outcome {
+        self.0.as_deref().unwrap_or(&Outcome::Returned)
+    }
+}
+
+/// The sole right to run or fail a task. Its handle resolves when this is dropped.
 #[must_use]
 pub(crate) struct Claim {
     site: &'static Site,
-    body: Body<Claimant>,
+    claimant: Claimant,
 }
 
 impl Claim {
@@ -199,54 +250,29 @@ impl Claim {
 
     #[inline]
     pub fn deadline(&self) -> Option<Moment> {
-        match &self.body {
-            Body::Inline(_) => None,
-            Body::Shared(claimant) => claimant.deadline(),
-        }
+        self.claimant.deadline()
     }
 
-    /// Runs the task, then `before_resolving`, and only then lets its handle see the result.
-    #[inline]
-    pub fn run(self, pool: &Arc<str>, before_resolving: impl FnOnce(&Outcome)) {
+    #[inline(always)]
+    pub fn run(&mut self, pool: &Arc<str>) -> Ending {
         let mut complaint = None;
-        let (ran, claimant) = match self.body {
-            Body::Inline(run) => (report::catch(|| run.call(&mut complaint)), None),
-            Body::Shared(mut it) => (report::catch(|| it.run(&mut complaint)), Some(it)),
-        };
-        match (ran, complaint) {
-            (Ok(()), None) => before_resolving(&Outcome::Returned),
-            (Ok(()), Some(text)) => {
-                let function = self.site.name();
-                report::error(format_args!("`{function}` on pool `{pool}` failed: {text}"));
-                before_resolving(&Outcome::Failed(text));
-            }
-            (Err(message), _) => {
-                let error = TaskError::Panicked(Failure::new(self.site, pool, message.clone()));
-                match &claimant {
-                    Some(claimant) => claimant.fail(Some(error)),
-                    None => error.report_unread(),
-                }
-                before_resolving(&Outcome::Panicked(message));
-            }
-        }
+        let ran = report::catch(|| self.claimant.run(&mut complaint));
+        Ending::new(ran, complaint, self.site, pool, Some(&self.claimant))
+    }
+
+    /// Resolves a task that has run, if that calls no waker or destructor.
+    #[inline(always)]
+    pub fn resolve_quietly(self) -> Result<(), Self> {
+        self.claimant.resolve_quietly().map_err(|claimant| Self { site: self.site, claimant })
     }
 
     /// Drops the closure. The error goes to the task's handle or, if there is none, is reported.
     pub fn fail(self, error: TaskError) {
-        match &self.body {
-            Body::Shared(claimant) => claimant.fail(Some(error)),
-            Body::Inline(_) => {
-                self.discard();
-                error.report_unread();
-            }
-        }
+        self.claimant.fail(Some(error));
     }
 
     /// Drops the closure of a task that has no handle, in silence.
     pub fn discard(self) {
-        match self.body {
-            Body::Shared(claimant) => claimant.fail(None),
-            Body::Inline(run) => drop(report::contain("the destructor of a task", || drop(run))),
-        }
+        self.claimant.fail(None);
     }
 }

@@ -1,5 +1,6 @@
 //! A unit of work and its result, with no knowledge of pools.
 
+mod blocks;
 mod cell;
 mod context;
 mod error;
@@ -12,7 +13,7 @@ pub(crate) use cell::{CellRef, Handle, running};
 pub(crate) use context::{Context, Scope};
 pub(crate) use error::Cause;
 pub use error::{Failure, TaskError, WaitResult};
-pub(crate) use job::{Claim, Job, scoped};
+pub(crate) use job::{Claim, Ending, Job, scoped};
 pub use job::{Detached, Outcome};
 pub(crate) use place::{Place, ThreadToken};
 pub use site::Site;

@@ -1,0 +1,144 @@
+//! One worker's counts and timings of one function.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Engine;
+use super::histogram::Recorder;
+use super::ledger::{Account, Fate, Share};
+use super::sampling::{Sampler, Stamp};
+use crate::sync::Moment;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{Ending, Site};
+
+/// Credits tasks that were not timed with the time of the last one that was.
+#[derive(Default)]
+struct Meter {
+    last: Cell<Duration>,
+    /// How many of the worker's tasks the histogram accounts for.
+    recorded: Cell<u64>,
+}
+
+impl Meter {
+    fn catch_up(&self, recorder: &Recorder, tasks: u64) {
+        if tasks > self.recorded.get() {
+            recorder.add(self.last.get(), tasks - self.recorded.replace(tasks));
+        }
+    }
+
+    /// Records the time of the task that follows `earlier` others.
+    fn record(&self, recorder: &Recorder, earlier: u64, time: Duration) {
+        self.catch_up(recorder, earlier);
+        self.last.set(time);
+        self.catch_up(recorder, earlier + 1);
+    }
+}
+
+pub(super) struct Tally {
+    pub site: &'static Site,
+    completed: Share,
+    sampler: RefCell<Sampler>,
+    queue_wait: Meter,
+    run_time: Meter,
+    account: Arc<Account>,
+}
+
+impl Tally {
+    /// The time, if this run is to be timed. A task that was not queued has no `stamp`.
+    #[inline(always)]
+    pub fn begin(&self, engine: &Engine, stamp: Option<Stamp>) -> Option<Moment> {
+        let skipped = self.sampler.borrow_mut().skips();
+        if skipped && !stamp.is_some_and(Stamp::is_sampled) { None } else { self.begin_timed(engine, stamp, skipped) }
+    }
+
+    #[cold]
+    fn begin_timed(&self, engine: &Engine, stamp: Option<Stamp>, skipped: bool) -> Option<Moment> {
+        if !self.flush_if_off(engine) {
+            return None;
+        }
+        let now = if skipped { engine.clock.now() } else { self.sampler.borrow_mut().take(&engine.clock) };
+        if stamp.is_none_or(Stamp::is_sampled) {
+            let waited = stamp.map_or(Duration::ZERO, |stamp| now - stamp.moment());
+            self.queue_wait.record(&self.account.queue_wait, self.completed.get(), waited);
+        }
+        (!skipped).then_some(now)
+    }
+
+    #[inline(always)]
+    pub fn end(&self, engine: &Engine, began: Option<Moment>, ending: &Ending) {
+        if let Some(began) = began {
+            self.end_timed(engine, began);
+        }
+        if let Some(fate) = Fate::of_run(ending.outcome()) {
+            self.account.count(fate);
+        }
+    }
+
+    #[cold]
+    fn end_timed(&self, engine: &Engine, began: Moment) {
+        self.run_time.record(&self.account.run_time, self.completed.get(), engine.clock.now() - began);
+    }
+
+    /// Comes once the worker counts as free, so that whoever sees the count can rely on that.
+    #[inline(always)]
+    pub fn complete_if(&self, ran: bool) {
+ self.completed.add(ran.into());
+    }
+
+    /// Returns whether timings are on. While they are off, tasks are written off unrecorded.
+    fn flush_if_off(&self, engine: &Engine) -> bool {
+        let on = engine.signals.timings.load(Relaxed);
+        if !on {
+            self.sampler.replace(Sampler::RARE);
+            [&self.queue_wait, &self.run_time].iter().for_each(|meter| meter.recorded.set(self.completed.get()));
+        }
+        on
+    }
+
+    fn flush(&self, engine: &Engine) {
+        if self.flush_if_off(engine) {
+            self.queue_wait.catch_up(&self.account.queue_wait, self.completed.get());
+            self.run_time.catch_up(&self.account.run_time, self.completed.get());
+        }
+        self.sampler.take();
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.account.close_share(&self.completed);
+    }
+}
+
+/// One worker's tallies.
+#[derive(Default)]
+pub(super) struct Tallies {
+    last: RefCell<Option<Rc<Tally>>>,
+    by_site: RefCell<BTreeMap<*const Site, Rc<Tally>>>,
+}
+
+impl Tallies {
+    #[inline]
+    pub fn of(&self, engine: &Engine, site: &'static Site) -> Rc<Tally> {
+        let last = self.last.borrow().clone().filter(|tally| std::ptr::eq(tally.site, site));
+        last.unwrap_or_else(|| self.switch(engine, site))
+    }
+
+    #[cold]
+    fn switch(&self, engine: &Engine, site: &'static Site) -> Rc<Tally> {
+        let open = || {
+            let (account, (sampler, queue_wait, run_time)) = (engine.ledger.account(site), Default::default());
+            Rc::new(Tally { site, completed: account.open_share(), sampler, queue_wait, run_time, account })
+        };
+        let tally = self.by_site.borrow_mut().entry(site).or_insert_with(open).clone();
+        self.last.borrow_mut().insert(tally).clone()
+    }
+
+    /// Brings the histograms up to date before a sleep, and has the next task timed.
+    pub fn flush(&self, engine: &Engine) {
+        self.by_site.borrow().values().for_each(|tally| tally.flush(engine));
+    }
+}

@@ -1,0 +1,194 @@
+use std::thread;
+
+use pool_runtime::{ManualClock, Pool, Preset, QueueKind, Rejection, Settings};
+
+use crate::support::*;
+use crate::{assert_fails, narrow};
+
+const BLOCK: Rejection = Rejection::Block { timeout: None };
+
+/// A pool with its one worker held up and its one slot taken.
+fn full(builder: pool_runtime::PoolBuilder) -> (Pool, Gate) {
+    let pool = builder.build().unwrap();
+    let gate = occupy(&pool, 1);
+    pool.execute(|| ()).unwrap();
+    (pool, gate)
+}
+
+#[test]
+fn abort_gives_the_counts_and_the_keys_to_raise() {
+    let (pool, gate) = full(narrow(1));
+    let drops = Counter::default();
+    let guard = drops.on_drop();
+    let task = pool.submit(move || drop(guard));
+    assert!(task.is_finished());
+    assert_eq!(drops.get(), 1);
+    let wanted = [
+        "abort_gives_the_counts",
+        "`narrow`",
+        "1 of at most 1 threads",
+        "1 queued of 1",
+        "`max`",
+        "`queue.capacity`",
+    ];
+    assert_mentions(assert_fails!(task.join(), Rejected), &wanted);
+    gate.open();
+    assert_eq!(finish(&pool).rejected, 1);
+}
+
+#[test]
+fn discard_resolves_a_handle_and_counts_a_detached_task() {
+    let (pool, gate) = full(narrow(1).rejection(Rejection::Discard));
+    assert_fails!(pool.submit(|| ()).join(), Discarded);
+    assert_eq!(pool.execute(|| unreachable!()), Ok(()));
+    gate.open();
+    assert_eq!(finish(&pool).discarded, 2);
+}
+
+#[test]
+fn discard_oldest_drops_the_earliest_arrival_whatever_its_priority() {
+    let pool =
+        narrow(2).queue(QueueKind::Priority).rejection(Rejection::DiscardOldest).build().unwrap();
+    let (gate, log) = (occupy(&pool, 1), Log::default());
+    let [first, ..] =
+        [5, 1, 9].map(|priority| pool.task().priority(priority).submit(log.task(priority)));
+    assert_fails!(first.join(), Discarded);
+    gate.open();
+    finish(&pool);
+    assert_eq!(log.read(), [9, 1]);
+}
+
+#[test]
+fn caller_runs_contains_a_panic_and_refuses_after_shutdown() {
+    let (pool, gate) = full(narrow(1).rejection(Rejection::CallerRuns));
+    assert_eq!(pool.submit(|| thread::current().id()).join(), Ok(thread::current().id()));
+    assert_fails!(pool.submit(|| panic!("on the caller")).join(), Panicked);
+    pool.shutdown();
+    assert_fails!(pool.submit(|| ()).join(), ShutDown);
+    gate.open();
+    let stats = finish(&pool);
+    assert_eq!((stats.ran_on_caller, stats.panicked, stats.shut_down), (2, 1, 1));
+}
+
+#[test]
+fn a_blocked_submitter_goes_on_whichever_way_room_appears() {
+    let ways: [fn(&Pool, &Gate, pool_runtime::Task<()>); 4] = [
+        |_, gate, _| gate.open(),
+        |_, _, queued| assert!(queued.cancel()),
+        |pool, _, _| drop(pool.reconfigure(Settings::new().capacity(2)).unwrap()),
+        |pool, _, _| drop(pool.reconfigure(Settings::new().max(2)).unwrap()),
+    ];
+    for make_room in ways {
+        let pool = narrow(1).rejection(BLOCK).build().unwrap();
+        let (gate, queued) = (occupy(&pool, 1), pool.submit(|| ()));
+        let task = thread::scope(|scope| {
+            let submitter = scope.spawn(|| pool.submit(|| 7));
+            settles_to(1, || pool.stats().blocked);
+            make_room(&pool, &gate, queued);
+            submitter.join().unwrap()
+        });
+        gate.open();
+        assert_eq!(task.join(), Ok(7));
+        finish(&pool);
+    }
+}
+
+#[test]
+fn block_gives_up_at_its_timeout_and_not_before() {
+    let clock = ManualClock::new();
+    let (pool, gate) =
+        full(narrow(1).clock(&clock).rejection(Rejection::Block { timeout: Some(secs(5)) }));
+    thread::scope(|scope| {
+        let submitter = scope.spawn(|| (pool.execute(|| ()), clock.elapsed()));
+        settles_to(1, || pool.stats().blocked);
+        (0..5).for_each(|_| clock.advance(secs(1)));
+        let (outcome, waited) = submitter.join().unwrap();
+        assert_fails!(outcome, Rejected);
+        assert_eq!(waited, secs(5));
+    });
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn shutdown_wakes_every_blocked_submitter() {
+    let (pool, gate) = full(narrow(1).rejection(BLOCK));
+    thread::scope(|scope| {
+        let submitters = [(); 3].map(|()| scope.spawn(|| pool.execute(|| ())));
+        settles_to(3, || pool.stats().blocked);
+        pool.shutdown();
+        submitters.into_iter().for_each(|it| drop(assert_fails!(it.join().unwrap(), ShutDown)));
+    });
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn a_fair_queue_admits_in_order_of_arrival() {
+    for builder in [
+        narrow(1).queue(QueueKind::Array),
+        Pool::builder("hand").core(1).queue(QueueKind::Synchronous),
+    ] {
+        let pool = builder.fair(true).rejection(BLOCK).build().unwrap();
+        let (gate, log) = (occupy(&pool, 1), Log::default());
+        (0..pool.stats().capacity.unwrap()).for_each(|_| pool.execute(|| ()).unwrap());
+        thread::scope(|scope| {
+            for n in 0..4 {
+                let (pool, task) = (&pool, log.task(n));
+                scope.spawn(move || pool.execute(task).unwrap());
+                settles_to(n + 1, || pool.stats().blocked);
+            }
+            gate.open();
+            // A newcomer that is awake, and would otherwise get in first.
+            pool.execute(log.task(4)).unwrap();
+        });
+        finish(&pool);
+        assert_eq!(log.read(), [0, 1, 2, 3, 4]);
+    }
+}
+
+#[test]
+fn a_worker_runs_what_its_own_full_pool_would_block_it_on() {
+    let pool = narrow(1).rejection(BLOCK).build().unwrap();
+    let inner = pool.clone();
+    let task = pool.submit(move || {
+        (0..3)
+            .map(|_| inner.submit(thread_name))
+            .map(|it| (it.is_finished(), it))
+            .collect::<Vec<_>>()
+    });
+    let finished_at_once: Vec<_> =
+        result(task).unwrap().iter().map(|(finished, _)| *finished).collect();
+    assert_eq!(finished_at_once, [false, true, true]);
+    finish(&pool);
+}
+
+#[test]
+fn single_waits_for_room_rather_than_run_out_of_order() {
+    let pool = Pool::builder("single")
+        .preset(Preset::Single)
+        .capacity(2)
+        .rejection(Rejection::CallerRuns)
+        .build()
+        .unwrap();
+    let log = Log::default();
+    (0..500).for_each(|n| pool.execute(log.task(n)).unwrap());
+    assert_eq!(finish(&pool).ran_on_caller, 0);
+    assert_eq!(log.read(), (0..500).collect::<Vec<_>>());
+}
+
+#[test]
+fn overflow_moves_the_task_with_its_handle() {
+    let spare = Pool::builder("spare").core(1).capacity(1).build().unwrap();
+    let (pool, gate) = full(narrow(1).overflow_to(&spare));
+    assert_eq!(pool.submit(thread_name).join().unwrap(), "spare-1");
+    let spare_gate = occupy(&spare, 1);
+    let moved = pool.submit(|| ());
+    assert_eq!(assert_fails!(pool.execute(|| ()), Rejected).failure().pool(), "spare");
+    assert!(moved.cancel());
+    assert_eq!(spare.stats().queued, 0);
+    assert_mentions(spare.reconfigure(Settings::new().overflow_to(&pool)).unwrap_err(), &["cycle"]);
+    [gate, spare_gate].iter().for_each(Gate::open);
+    assert_eq!(finish(&pool).overflowed, 3);
+    finish(&spare);
+}

@@ -1,0 +1,200 @@
+use std::sync::mpsc;
+use std::time::Duration;
+
+use pool_runtime::{ManualClock, Missed, Pool, Preset, QueueKind, Rejection, Timing};
+
+use crate::support::*;
+use crate::{assert_fails, narrow};
+
+fn timers(size: usize) -> (Pool, ManualClock) {
+    let clock = ManualClock::new();
+    (
+        Pool::builder("timers").preset(Preset::Scheduled).size(size).clock(&clock).build().unwrap(),
+        clock,
+    )
+}
+
+/// Waits until everything due has run. It relies on timers firing in order on one thread.
+fn catch_up(pool: &Pool, clock: &ManualClock) {
+    loop {
+        let before = pool.stats().completed;
+        let marker = pool.schedule(Duration::from_nanos(1), || ());
+        settles_to(true, || (clock.advance(Duration::from_nanos(1)), marker.is_finished()).1);
+        if pool.stats().completed == before + 1 {
+            return;
+        }
+    }
+}
+
+/// The seconds at which a schedule runs while the clock moves by `steps`. The first run takes
+/// `first_takes`.
+fn runs(
+    timing: Timing,
+    start: Duration,
+    first_takes: u64,
+    steps: impl IntoIterator<Item = u64>,
+) -> Vec<u64> {
+    let ((pool, clock), log) = (timers(1), Log::default());
+    clock.advance(start);
+    let (own_clock, own_log, mut takes) = (clock.clone(), log.clone(), first_takes);
+    let record = move || {
+        own_log.push((own_clock.elapsed() - start).as_secs());
+        own_clock.advance(secs(std::mem::take(&mut takes)));
+    };
+    pool.schedule_with(timing, record).unwrap();
+    for step in steps {
+        clock.advance(secs(step));
+        catch_up(&pool, &clock);
+    }
+    finish(&pool);
+    log.read()
+}
+
+#[test]
+fn a_rate_counts_from_starts_and_a_delay_from_ends() {
+    assert_eq!(runs(Timing::every(secs(10)), secs(0), 3, [1; 30]), [10, 20, 30]);
+    assert_eq!(runs(Timing::fixed_delay(secs(10)), secs(0), 3, [1; 31]), [10, 23, 33]);
+    assert_eq!(
+        runs(Timing::every(secs(10)).initial_delay(secs(2)), secs(0), 0, [1; 22]),
+        [2, 12, 22]
+    );
+}
+
+#[test]
+fn missed_decides_what_follows_a_slow_run() {
+    let after_slow_run =
+        |missed| runs(Timing::every(secs(10)).missed(missed), secs(0), 35, [10, 5]);
+    assert_eq!(after_slow_run(Missed::Skip), [10, 50]);
+    assert_eq!(after_slow_run(Missed::Once), [10, 45, 50]);
+    assert_eq!(after_slow_run(Missed::Burst), [10, 45, 45, 45, 50]);
+}
+
+#[test]
+fn a_suspension_brings_no_burst() {
+    assert_eq!(runs(Timing::every(secs(10)), secs(0), 0, [10, 1005, 5]), [10, 1015, 1020]);
+    assert_eq!(
+        runs(Timing::every(secs(10)).missed(Missed::Once), secs(0), 0, [10, 1005, 5]),
+        [10, 1015, 1020]
+    );
+}
+
+#[test]
+fn cron_runs_once_across_each_daylight_saving_change() {
+    let minutes = |expression, start| {
+        let runs =
+            runs(Timing::cron(expression, "Europe/Berlin").unwrap(), secs(start), 0, [1800; 56]);
+        runs.into_iter().map(|second| second / 60).collect::<Vec<_>>()
+    };
+    // From midnight UTC on 29 March 2026. There is no 02:30 that day, so it runs at 03:00.
+    assert_eq!(minutes("30 2 * * *", 1_774_742_400), [60, 24 * 60 + 30]);
+    // From midnight UTC on 25 October 2026, when 02:30 comes twice.
+    assert_eq!(minutes("30 2 * * *", 1_792_886_400), [30, 25 * 60 + 30]);
+    assert_eq!(minutes("30 2,14 * * *", 1_792_886_400), [30, 13 * 60 + 30, 25 * 60 + 30]);
+}
+
+#[test]
+fn bad_cron_text_and_zones_are_explained() {
+    assert_mentions(Timing::cron("every day", "UTC").unwrap_err(), &["five fields"]);
+    assert_mentions(Timing::cron("0 0 31 2 *", "UTC").unwrap_err(), &["no date matches"]);
+    assert_mentions(
+        Timing::cron("0 0 * * *", "Mars/Olympus").unwrap_err(),
+        &["Mars/Olympus", "tzdata"],
+    );
+}
+
+#[test]
+fn a_series_outlives_panics_and_errors() {
+    let ((pool, clock), runs) = (timers(1), Counter::default());
+    let own = runs.clone();
+    pool.schedule_with(Timing::every(secs(1)), move || {
+        if own.add() % 2 == 0 { panic!("odd") } else { Err("even") }
+    })
+    .unwrap();
+    for _ in 0..4 {
+        clock.advance(secs(1));
+        catch_up(&pool, &clock);
+    }
+    let stats = finish(&pool);
+    assert_eq!((runs.get(), stats.panicked, stats.failed), (4, 2, 2));
+}
+
+#[test]
+fn a_series_outlives_an_evicted_run() {
+    let (clock, runs) = (ManualClock::new(), Counter::default());
+    let pool = narrow(1).rejection(Rejection::DiscardOldest).clock(&clock).build().unwrap();
+    let (gate, own) = (occupy(&pool, 1), runs.clone());
+    pool.schedule_with(Timing::every(secs(1)), move || _ = own.add()).unwrap();
+    clock.advance(secs(1));
+    settles_to(1, || pool.stats().queued);
+    pool.execute(|| ()).unwrap();
+    gate.open();
+    clock.advance(secs(1));
+    settles_to(1, || runs.get());
+    assert_eq!(finish(&pool).discarded, 1);
+}
+
+#[test]
+fn a_slow_job_neither_overlaps_itself_nor_delays_others() {
+    let ((pool, clock), gate, (sender, ticks)) = (timers(3), Gate::default(), mpsc::channel());
+    let own = gate.clone();
+    pool.schedule_with(Timing::every(secs(1)).missed(Missed::Burst), move || own.pass()).unwrap();
+    pool.schedule_with(Timing::every(secs(1)).missed(Missed::Burst), move || sender.send(()))
+        .unwrap();
+    clock.advance(secs(5));
+    (0..5).for_each(|_| ticks.recv_timeout(PATIENCE).unwrap());
+    settles_to((1, 1, 0), || (pool.stats().active, pool.stats().scheduled, pool.stats().queued));
+    pool.shutdown();
+    gate.open();
+    assert_eq!(finish(&pool).completed, 6);
+}
+
+#[test]
+fn equal_times_run_in_order_and_a_huge_delay_blocks_nothing() {
+    let ((pool, clock), log) = (timers(1), Log::default());
+    let never = pool.schedule(Duration::MAX, log.task(usize::MAX));
+    pool.schedule_at_fixed_rate(Duration::MAX, Duration::MAX, || unreachable!()).unwrap();
+    let tasks: Vec<_> = (0..600).map(|n| pool.schedule(secs(5), log.task(n))).collect();
+    clock.advance(secs(5));
+    tasks.into_iter().for_each(|task| task.join().unwrap());
+    assert_eq!(log.read(), (0..600).collect::<Vec<_>>());
+    finish(&pool);
+    assert_fails!(never.join(), ShutDown);
+}
+
+#[test]
+fn any_pool_takes_scheduled_work() {
+    let pool = Pool::builder("handoff").queue(QueueKind::Synchronous).build().unwrap();
+    let started = std::time::Instant::now();
+    assert!(
+        result(pool.schedule(Duration::from_millis(3), move || started.elapsed())).unwrap()
+            >= Duration::from_millis(3)
+    );
+    finish(&pool);
+}
+
+#[test]
+fn cancelling_drops_the_closure_and_leaves_no_timer() {
+    let ((pool, clock), drops) = (timers(1), Counter::default());
+    let guard = drops.on_drop();
+    let schedule = pool.schedule_with(Timing::every(secs(1)), move || _ = &guard).unwrap();
+    clock.advance(secs(1));
+    catch_up(&pool, &clock);
+    schedule.cancel();
+    assert!(schedule.is_cancelled());
+    assert_eq!((drops.get(), pool.stats().scheduled), (1, 0));
+    finish(&pool);
+}
+
+#[test]
+fn at_shutdown_a_delay_runs_only_if_it_is_due_within_the_timeout() {
+    let (pool, clock) = timers(1);
+    let [soon, late] = [20, 21].map(|delay| pool.schedule(secs(delay), move || delay));
+    pool.schedule_with(Timing::every(secs(1)), || unreachable!()).unwrap();
+    pool.shutdown();
+    assert_mentions(assert_fails!(late.join(), ShutDown), &["shutdown_timeout"]);
+    assert_fails!(pool.schedule_with(Timing::every(secs(1)), || ()), ShutDown);
+    assert!(!pool.await_termination(Duration::ZERO));
+    clock.advance(secs(20));
+    assert_eq!(soon.join(), Ok(20));
+    assert_eq!(finish(&pool).panicked, 0);
+}

@@ -1,0 +1,83 @@
+use pool_runtime::Pool;
+
+use crate::support::*;
+
+#[test]
+fn threads_have_their_name_and_stack() {
+    fn descend(depth: u32) -> u32 {
+        let frame = std::hint::black_box([1_u8; 64 << 10]);
+        if depth == 0 { 0 } else { descend(depth - 1) + u32::from(frame[depth as usize]) }
+    }
+    let pool =
+        Pool::builder("deep").thread_name("{pool}/{n}").stack_size(64 << 20).build().unwrap();
+    // Several times the 2 MiB that a thread has by default.
+    assert_eq!(
+        pool.submit(|| (thread_name(), descend(100))).join(),
+        Ok(("deep/1".to_owned(), 100))
+    );
+    finish(&pool);
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::fs;
+
+    use pool_runtime::{ManualClock, Settings};
+
+    use super::*;
+
+    /// This thread's nice value and CPUs.
+    fn scheduling() -> (i32, String) {
+        let stat = fs::read_to_string("/proc/thread-self/stat").unwrap();
+        let nice = stat.rsplit(") ").next().unwrap().split(' ').nth(16).unwrap().parse().unwrap();
+        let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+        (
+            nice,
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
+                .unwrap()
+                .trim()
+                .to_owned(),
+        )
+    }
+
+    #[test]
+    fn priority_and_affinity_apply_and_are_not_inherited() {
+        let own = scheduling();
+        let cpu: usize = own.1.split(['-', ',']).next().unwrap().parse().unwrap();
+        let lowly =
+            Pool::builder("lowly").core(1).thread_priority(1).affinity(&[cpu]).build().unwrap();
+        let other = Pool::builder("other").build().unwrap();
+        let lazy = other.clone();
+        let (inside, started_from_there) =
+            lowly.submit(move || (scheduling(), lazy.submit(scheduling).join())).join().unwrap();
+        assert_eq!(inside, (19, cpu.to_string()));
+        assert_eq!(started_from_there, Ok(own));
+
+        lowly.reconfigure(Settings::new().thread_priority(2)).unwrap();
+        settles_to(Ok(15), || lowly.submit(|| scheduling().0).join());
+        finish(&lowly);
+        finish(&other);
+    }
+
+    #[test]
+    fn cancelled_timers_keep_no_thread() {
+        let timekeepers = || {
+            let name = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("comm")).ok();
+            fs::read_dir("/proc/self/task")
+                .unwrap()
+                .flatten()
+                .filter_map(name)
+                .filter(|name| name.trim() == "brief-timer")
+                .count()
+        };
+        let clock = ManualClock::new();
+        let pool = Pool::builder("brief").clock(&clock).build().unwrap();
+        let timer = pool.schedule(secs(1_000_000_000), || ());
+        settles_to(1, timekeepers);
+        timer.cancel();
+        settles_to(0, || (clock.advance(secs(60)), timekeepers()).1);
+        assert_eq!(finish(&pool).largest, 0);
+    }
+}
