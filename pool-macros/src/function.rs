@@ -1,6 +1,6 @@
 //! A function of any kind: free, associated, or declared in a trait.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, TokenStreamExt, quote};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, Signature, Token, Visibility};
@@ -38,7 +38,9 @@ impl Parse for Function {
         if input.parse::<Option<Token![;]>>()?.is_some() {
             return Ok(Self { attributes, visibility, signature, body: None });
         }
-        let mut braces: Group = input.parse()?;
+        let TokenTree::Group(mut braces) = input.parse()? else {
+            return Err(input.error("expected a body"));
+        };
         // A `$body:block` arrives in an invisible group.
         while braces.delimiter() == Delimiter::None {
             braces = syn::parse2(braces.stream())?;

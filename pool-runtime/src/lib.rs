@@ -53,9 +53,10 @@ pub mod queue;
 mod pool;
 
 pub use pool::{
-    AnyError, Cancelled, CompletionQueue, Event, EventKind, FunctionStats, Histogram, Outcomes, Pool, PoolHooks,
-    PoolState, QueuedTask, RejectionHandler, Resize, Stats, Status, Task, TaskBuilder, TaskInfo, ThreadFactory, Ticket,
-    WorkQueue, WorkerStatus, WorkerThread, cancelled, sleep,
+    AnyError, Cancelled, CompletionQueue, Event, EventKind, FunctionStats, Histogram, Outcomes,
+    Pool, PoolHooks, PoolState, QueuedTask, RejectionHandler, Resize, Stats, Status, Task,
+    TaskBuilder, TaskInfo, ThreadFactory, Ticket, WorkQueue, WorkerStatus, WorkerThread, cancelled,
+    sleep,
 };
 pub use spec::{Growth, Missed, Order, Preset, QueueKind, Rejection};
 pub use sync::ManualClock;
@@ -83,7 +84,9 @@ mod app;
 mod cli;
 
 pub use figment;
-pub use pool_macros::{main, pool_hooks, pooled, rejection_handler, scheduled, thread_factory, work_queue};
+pub use pool_macros::{
+    main, pool_hooks, pooled, rejection_handler, scheduled, thread_factory, work_queue,
+};
 #[cfg(not(any(pool_loom, pool_shuttle)))]
 pub use {
     app::{ShutdownRequested, init, init_with, shutdown_requested},

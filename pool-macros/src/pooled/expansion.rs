@@ -38,7 +38,15 @@ pub fn expand(pooled: &Pooled, mut function: Function, valid: bool) -> TokenStre
         Form::Wait => {}
     }
     if let Some(body) = &mut function.body {
-        let inputs = inputs::take(signature);
+        // `#[instrument]` expands after this, and records every argument.
+        let last_name =
+            |attribute: &syn::Attribute| Some(attribute.path().segments.last()?.ident.to_string());
+        let instrumented =
+            function.attributes.iter().filter_map(last_name).any(|name| name == "instrument");
+        let Pooled { priority, key, delay, .. } = pooled;
+        let in_options =
+            |name: &Ident| inputs::any_ident(quote!(#priority #key #delay), &|it| it == name);
+        let inputs = inputs::take(signature, |name| instrumented || in_options(name));
         let receiver = signature.receiver().map(|receiver| receiver.self_token);
         let task = task(pooled, &inputs, receiver, body, &declared);
         body.statements = if valid {

@@ -16,8 +16,9 @@ pub struct Inputs {
     pub for_task: TokenStream,
 }
 
-/// Makes each argument of `signature` a plain name.
-pub fn take(signature: &mut Signature) -> Inputs {
+/// Makes each argument of `signature` a plain name. One that `used_outside` the body need not be
+/// used in it.
+pub fn take(signature: &mut Signature, used_outside: impl Fn(&Ident) -> bool) -> Inputs {
     let mut inputs = Inputs::default();
     for (index, input) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(input) = input else { continue };
@@ -45,10 +46,20 @@ pub fn take(signature: &mut Signature) -> Inputs {
                 name
             }
         };
-        inputs.for_task.extend(quote!(#(#attributes)* let #pattern = #name;));
+        let allow =
+            any_ident(quote!(#pattern), &used_outside).then(|| quote!(#[allow(unused_variables)]));
+        inputs.for_task.extend(quote!(#(#attributes)* #allow let #pattern = #name;));
         *input.pat = parse_quote!(#name);
     }
     inputs
+}
+
+pub fn any_ident(tokens: TokenStream, matches: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => matches(&ident),
+        TokenTree::Group(group) => any_ident(group.stream(), matches),
+        _ => false,
+    })
 }
 
 struct ByReference;

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Expr, FnArg, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type};
+use syn::{Expr, ExprLit, FnArg, Lit, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type};
 
 use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
@@ -67,6 +67,9 @@ impl Pooled {
         };
         if let Some(Expr::Lit(text)) = &pooled.delay {
             errors.at(text, "`delay` is a `Duration`, as in `delay = Duration::from_secs(1)`");
+        }
+        if let Some(Expr::Lit(ExprLit { lit: Lit::Str(text), .. })) = &pooled.priority {
+            errors.at(text, "`priority` is a number, and higher runs first, as in `priority = 5`");
         }
         pooled.check_signature(signature, errors);
         pooled

@@ -41,7 +41,6 @@ async fn awaited(index: u64) -> u64 {
 
 #[pooled(pool = "linked", detach, key = index % keys)]
 fn keyed(index: u64, keys: u64) {
-    black_box(keys);
     tally(index);
 }
 

@@ -12,7 +12,6 @@ use crate::{jdk, ours, work};
 
 #[pooled(pool = "delay", delay = delay)]
 fn fire(delay: Duration) -> u64 {
-    let _ = delay;
     work::now()
 }
 

@@ -49,10 +49,13 @@ pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output
     begin(setup);
     let result = {
         let mut main = pin!(main);
-        let poll = |cx: &mut std::task::Context<'_>| match panic::catch_unwind(AssertUnwindSafe(|| main.as_mut().poll(cx))) {
-            Ok(poll) => poll.map(Ok),
-            Err(panic) => Poll::Ready(Err(panic)),
-        };
+        let poll =
+            |cx: &mut std::task::Context<'_>| match panic::catch_unwind(AssertUnwindSafe(|| {
+                main.as_mut().poll(cx)
+            })) {
+                Ok(poll) => poll.map(Ok),
+                Err(panic) => Poll::Ready(Err(panic)),
+            };
         std::future::poll_fn(poll).await
     };
     let failed = result.as_ref().map_or(true, R::is_failure);
@@ -66,8 +69,15 @@ pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output
     };
     match std::thread::Builder::new().name("pool-exit".into()).spawn(drain) {
         Ok(_) => {
-            let wait = |waker: &mut Waker, cx: &std::task::Context<'_>| waker.clone_from(cx.waker());
-            std::future::poll_fn(|cx| lock(&waiting).as_mut().map(|it| wait(it, cx)).map_or(Poll::Ready(()), |()| Poll::Pending)).await;
+            let wait =
+                |waker: &mut Waker, cx: &std::task::Context<'_>| waker.clone_from(cx.waker());
+            std::future::poll_fn(|cx| {
+                lock(&waiting)
+                    .as_mut()
+                    .map(|it| wait(it, cx))
+                    .map_or(Poll::Ready(()), |()| Poll::Pending)
+            })
+            .await;
         }
         Err(_) => end(true),
     }

@@ -40,6 +40,9 @@ fn listen(mut signals: Signals) {
 
 fn give_up(when: &str, code: i32) -> ! {
     let left = registry::unfinished(&registry::all_pools());
-    report::stderr(format_args!("{when}, gave up waiting for {}", if left.is_empty() { "`main` to return" } else { &left }));
+    report::stderr(format_args!(
+        "{when}, gave up waiting for {}",
+        if left.is_empty() { "`main` to return" } else { &left }
+    ));
     platform::_exit(code)
 }

@@ -8,7 +8,8 @@ use crate::report::lock;
 use crate::sync::{Turn, WaitList, block_on};
 
 /// `None` once the request has come.
-static WAITERS: LazyLock<Mutex<Option<WaitList>>> = LazyLock::new(|| Mutex::new(Some(WaitList::default())));
+static WAITERS: LazyLock<Mutex<Option<WaitList>>> =
+    LazyLock::new(|| Mutex::new(Some(WaitList::default())));
 
 /// Resolves at the first SIGTERM or SIGINT, under `#[pool_runtime::main(signals)]`.
 ///
@@ -44,7 +45,8 @@ impl Future for ShutdownRequested {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let replaced = lock(&WAITERS).as_mut().map(|waiters| waiters.wait(&mut self.0, cx.waker().clone()));
+        let replaced =
+            lock(&WAITERS).as_mut().map(|waiters| waiters.wait(&mut self.0, cx.waker().clone()));
         if replaced.is_some() { Poll::Pending } else { Poll::Ready(()) }
     }
 }

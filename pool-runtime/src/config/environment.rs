@@ -30,7 +30,9 @@ impl Names {
 
 /// Each way to read `name` as an entry's squashed name and then a key of `table`.
 fn readings(table: Table, name: &str) -> impl Iterator<Item = (&str, KeyInfo)> {
-    keys::paths(table).filter_map(move |(path, key)| Some((name.strip_suffix(&squash(path))?.strip_suffix('_')?, key)))
+    keys::paths(table).filter_map(move |(path, key)| {
+        Some((name.strip_suffix(&squash(path))?.strip_suffix('_')?, key))
+    })
 }
 
 /// Whether Kubernetes made this variable for a Service whose name starts with `pools`.
@@ -38,7 +40,9 @@ fn is_service_link(name: &str) -> bool {
     let words: Vec<_> = name.split('_').collect();
     words.last() == Some(&"port")
         || words.ends_with(&["service", "host"])
-        || words.windows(2).any(|pair| pair == ["service", "port"] || (pair[0] == "port" && pair[1].parse::<u16>().is_ok()))
+        || words.windows(2).any(|pair| {
+            pair == ["service", "port"] || (pair[0] == "port" && pair[1].parse::<u16>().is_ok())
+        })
 }
 
 pub(super) struct Reader<'a> {
@@ -59,8 +63,17 @@ struct Variable<'a> {
 
 impl Reader<'_> {
     pub fn read(mut self, variables: &Variables) -> Section {
-        let variable = |(real, rest, value): (_, &str, _)| Variable { real, written: rest.to_lowercase(), name: squash(rest), value };
-        let variables: Vec<_> = variables.iter().map(variable).filter(|it| !SELECTORS.contains(&it.name.as_str())).collect();
+        let variable = |(real, rest, value): (_, &str, _)| Variable {
+            real,
+            written: rest.to_lowercase(),
+            name: squash(rest),
+            value,
+        };
+        let variables: Vec<_> = variables
+            .iter()
+            .map(variable)
+            .filter(|it| !SELECTORS.contains(&it.name.as_str()))
+            .collect();
         variables.iter().for_each(|variable| self.learn_names(variable));
         let mut section = Section::default();
         variables.iter().for_each(|variable| self.assign(variable, &mut section));
@@ -70,9 +83,14 @@ impl Reader<'_> {
     /// A preset declares its pool, and so does being named as an overflow.
     fn learn_names(&mut self, variable: &Variable<'_>) {
         for (pool, key) in readings(keys::POOL, &variable.name) {
-            if key.path == keys::PRESET.info.path && !self.pools.0.contains_key(pool) && check_name(pool).is_ok() {
+            if key.path == keys::PRESET.info.path
+                && !self.pools.0.contains_key(pool)
+                && check_name(pool).is_ok()
+            {
                 self.pools.add(pool);
-            } else if key.path == keys::OVERFLOW_TO.info.path && !self.pools.0.contains_key(&squash(variable.value)) {
+            } else if key.path == keys::OVERFLOW_TO.info.path
+                && !self.pools.0.contains_key(&squash(variable.value))
+            {
                 self.pools.add(variable.value);
             }
         }
@@ -80,7 +98,9 @@ impl Reader<'_> {
 
     fn assign(&mut self, variable: &Variable<'_>, section: &mut Section) {
         let (name, origin) = (variable.name.as_str(), Origin::Variable(variable.real.to_owned()));
-        let whole = |table, name: &str| keys::paths(table).find(|(path, _)| squash(path) == name).map(|(_, key)| key);
+        let whole = |table, name: &str| {
+            keys::paths(table).find(|(path, _)| squash(path) == name).map(|(_, key)| key)
+        };
         if let Some(key) = whole(keys::TOP, name) {
             return section.top.set(key, variable.value, &origin, self.problems);
         }
@@ -91,46 +111,65 @@ impl Reader<'_> {
             Some(name) => (keys::SCHEDULE, &self.schedules, &mut section.schedules, name),
             None => (keys::POOL, &self.pools, &mut section.pools, name),
         };
-        let known = readings(table, name).flat_map(|(entry, key)| names.0.get(entry).into_iter().flatten().map(move |it| (it, key)));
+        let known = readings(table, name).flat_map(|(entry, key)| {
+            names.0.get(entry).into_iter().flatten().map(move |it| (it, key))
+        });
         let mut known: Vec<_> = known.collect();
         // A double underscore after the name says where it ends.
-        let delimited = |(entry, _): &(&String, _)| variable.written.replace('-', "_").contains(&format!("{}__", squash(entry)));
+        let delimited = |(entry, _): &(&String, _)| {
+            variable.written.replace('-', "_").contains(&format!("{}__", squash(entry)))
+        };
         if known.len() > 1 && known.iter().any(delimited) {
             known.retain(delimited);
         }
         match known[..] {
             [(entry, key)] => {
-                let entry = entries.entry(entry.clone()).or_insert_with(|| Entry { origin: origin.clone(), layer: Layer::default() });
+                let entry = entries
+                    .entry(entry.clone())
+                    .or_insert_with(|| Entry { origin: origin.clone(), layer: Layer::default() });
                 entry.layer.set(key, variable.value, &origin, self.problems);
             }
             [(one, first), (other, second), ..] => self.problems.add(
-                Problem::new(format_args!("this could set `{}` of `{one}` or `{}` of `{other}`", first.path, second.path))
-                    .at(&origin)
-                    .help("put two underscores after the name, or rename one of them"),
+                Problem::new(format_args!(
+                    "this could set `{}` of `{one}` or `{}` of `{other}`",
+                    first.path, second.path
+                ))
+                .at(&origin)
+                .help("put two underscores after the name, or rename one of them"),
             ),
             [] => self.explain_stray(variable, table, name, &origin),
         }
     }
 
-    fn explain_stray(&mut self, variable: &Variable<'_>, table: Table, name: &str, origin: &Origin) {
+    fn explain_stray(
+        &mut self,
+        variable: &Variable<'_>,
+        table: Table,
+        name: &str,
+        origin: &Origin,
+    ) {
         let (real, deliberate) = (variable.real, variable.written.contains("__"));
         if !deliberate && is_service_link(&variable.name) {
             return;
         }
         let is_pool = name.len() == variable.name.len();
-        let (names, what) = if is_pool { (&self.pools, "pool") } else { (&self.schedules, "schedule") };
+        let (names, what) =
+            if is_pool { (&self.pools, "pool") } else { (&self.schedules, "schedule") };
         let reading = readings(table, name).min_by_key(|(entry, _)| entry.len());
-        let delimited = reading.is_some_and(|(entry, _)| variable.written.contains(&format!("{entry}__")));
+        let delimited =
+            reading.is_some_and(|(entry, _)| variable.written.contains(&format!("{entry}__")));
         let groups = [("defaults", keys::POOL), ("admin", keys::TOP)];
         let owners = names.0.keys().map(|owner| (owner.as_str(), table)).chain(groups);
-        let owner = owners.filter_map(|(owner, table)| Some((owner, table, name.strip_prefix(owner)?.strip_prefix('_')?)));
+        let owner = owners.filter_map(|(owner, table)| {
+            Some((owner, table, name.strip_prefix(owner)?.strip_prefix('_')?))
+        });
         let problem = match (reading, owner.max_by_key(|(owner, ..)| owner.len()).filter(|_| !delimited)) {
             (_, Some((owner, table, key))) => {
-                let key = if owner == "admin" { name } else { key };
-                let paths: Vec<_> = keys::paths(table).map(|(path, _)| path.replace('.', "__").to_uppercase()).collect();
+                let group = if owner == "admin" { "admin." } else { "" };
+                let paths: Vec<_> = keys::paths(table).map(|(path, _)| path.trim_start_matches(group).replace('.', "__").to_uppercase()).collect();
                 let help = match suggest::nearest(key, paths.iter().map(String::as_str)) {
                     Some(path) => format!("did you mean `{path}`?"),
-                    None => keys::help_for(table, &key.replacen("admin_", "admin.", 1), &[]),
+                    None => keys::help_for(table, &format!("{group}{key}"), &[]),
                 };
                 Problem::new(format_args!("`{owner}` has no key `{key}`")).help(help)
             }

@@ -75,7 +75,9 @@ impl Problem {
         for place in &self.places {
             group = match place {
                 Origin::File(spot) if let Some(snippet) = snippet(spot) => group.element(snippet),
-                place => group.element(annotate_snippets::Origin::path(shorten(&place.to_string()))),
+                place => {
+                    group.element(annotate_snippets::Origin::path(shorten(&place.to_string())))
+                }
             };
         }
         let help = self.help.as_deref().map(|help| Level::HELP.message(shorten(help)));

@@ -93,7 +93,8 @@ serialize!(Change: key, old, new);
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [old, new] = [&self.old, &self.new].map(|value| Plain(value.as_deref().unwrap_or("(unset)")));
+        let [old, new] =
+            [&self.old, &self.new].map(|value| Plain(value.as_deref().unwrap_or("(unset)")));
         write!(f, "{}: {old} -> {new}", Plain(&self.key))
     }
 }
@@ -101,9 +102,14 @@ impl fmt::Display for Change {
 impl Change {
     /// The differences between two lists of settings, with `prefix` before each key.
     pub(crate) fn between(prefix: &str, old: &[Setting], new: &[Setting]) -> Vec<Self> {
-        let value = |list: &[Setting], key| list.iter().find(|it| it.key == key).map(|it| it.value.clone());
+        let value =
+            |list: &[Setting], key| list.iter().find(|it| it.key == key).map(|it| it.value.clone());
         let dropped = old.iter().filter(|it| value(new, it.key).is_none());
-        let change = |it: &Setting| Self { key: format!("{prefix}{}", it.key), old: value(old, it.key), new: value(new, it.key) };
+        let change = |it: &Setting| Self {
+            key: format!("{prefix}{}", it.key),
+            old: value(old, it.key),
+            new: value(new, it.key),
+        };
         new.iter().chain(dropped).map(change).filter(|change| change.old != change.new).collect()
     }
 }
@@ -111,13 +117,21 @@ impl Change {
 impl Explanation {
     pub(crate) fn changes_to(&self, new: &Self) -> Vec<Change> {
         let mut changes = Change::between("", &self.settings, &new.settings);
-        for (group, old, new) in [("pools", &self.pools, &new.pools), ("schedules", &self.schedules, &new.schedules)] {
+        for (group, old, new) in
+            [("pools", &self.pools, &new.pools), ("schedules", &self.schedules, &new.schedules)]
+        {
             for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 let declared = |entry: Option<_>| entry.map(|_| "declared".to_owned());
                 match (old.get(name), new.get(name)) {
                     (Some(old), Some(new)) if old == new => {}
-                    (Some(old), Some(new)) => changes.extend(Change::between(&format!("{group}.{name}."), old, new)),
-                    (old, new) => changes.push(Change { key: format!("{group}.{name}"), old: declared(old), new: declared(new) }),
+                    (Some(old), Some(new)) => {
+                        changes.extend(Change::between(&format!("{group}.{name}."), old, new))
+                    }
+                    (old, new) => changes.push(Change {
+                        key: format!("{group}.{name}"),
+                        old: declared(old),
+                        new: declared(new),
+                    }),
                 }
             }
         }
@@ -127,7 +141,8 @@ impl Explanation {
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [file, profile] = [&self.file, &self.profile].map(|name| Plain(name.as_deref().unwrap_or("none")));
+        let [file, profile] =
+            [&self.file, &self.profile].map(|name| Plain(name.as_deref().unwrap_or("none")));
         writeln!(f, "file: {file}, profile: {profile}, cpus: {}", self.cpus)?;
         self.settings.iter().try_for_each(|setting| writeln!(f, "  {setting}"))?;
         for (what, entries) in [("pool", &self.pools), ("schedule", &self.schedules)] {
@@ -142,7 +157,8 @@ impl fmt::Display for Explanation {
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let formula = self.formula.as_ref().map(|formula| format!(" ({formula})")).unwrap_or_default();
+        let formula =
+            self.formula.as_ref().map(|formula| format!(" ({formula})")).unwrap_or_default();
         let value = Plain(format_args!("{}{formula}", self.value)).to_string();
         write!(f, "{:<19} {value:<20} {}", self.key, Plain(&self.source))?;
         self.profile.iter().try_for_each(|profile| write!(f, ", profile {}", Plain(profile)))

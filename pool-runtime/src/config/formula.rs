@@ -18,7 +18,8 @@ impl Count {
             return Err(format!("a count is at most {MAX_LENGTH} characters long"));
         }
         let formula = text.to_lowercase();
-        let value = evaluate(&formula, 1).ok_or_else(|| format!("`{text}` is not a count; {help}"))?;
+        let value =
+            evaluate(&formula, 1).ok_or_else(|| format!("`{text}` is not a count; {help}"))?;
         if formula.contains("cpus") {
             Ok(Self::Formula(formula))
         } else if value >= 0.0 && value.fract() == 0.0 {
@@ -33,7 +34,9 @@ impl Count {
         match self {
             Self::Literal(count) => *count,
             // The nudge keeps `cpus / 3 * 3` from falling just short.
-            Self::Formula(text) => ((evaluate(text, cpus).unwrap_or(0.0) + 1e-9) as usize).clamp(least, most),
+            Self::Formula(text) => {
+                ((evaluate(text, cpus).unwrap_or(0.0) + 1e-9) as usize).clamp(least, most)
+            }
         }
     }
 
@@ -75,7 +78,11 @@ impl Parser<'_> {
         self.chain(Self::atom, [("*", |a, b| a * b), ("/", |a, b| a / b)])
     }
 
-    fn chain(&mut self, operand: fn(&mut Self) -> Option<f64>, operators: [Operator; 2]) -> Option<f64> {
+    fn chain(
+        &mut self,
+        operand: fn(&mut Self) -> Option<f64>,
+        operators: [Operator; 2],
+    ) -> Option<f64> {
         let mut value = operand(self)?;
         while let Some((_, apply)) = operators.iter().find(|(sign, _)| self.eat(sign)) {
             value = apply(value, operand(self)?);
@@ -100,11 +107,13 @@ impl Parser<'_> {
             return Some(-self.atom()?);
         }
         let text = self.rest.trim_start();
-        let end = text.find(|c: char| !c.is_ascii_digit() && c != '_' && c != '.').unwrap_or(text.len());
+        let end =
+            text.find(|c: char| !c.is_ascii_digit() && c != '_' && c != '.').unwrap_or(text.len());
         let (number, rest) = text.split_at(end);
         self.rest = rest;
         // `1.000` is a thousand to some readers and one to others.
-        let grouped = number.split_once('.').is_some_and(|(whole, part)| part == "000" && whole != "0");
+        let grouped =
+            number.split_once('.').is_some_and(|(whole, part)| part == "000" && whole != "0");
         number.replace('_', "").parse().ok().filter(|_| !grouped)
     }
 }

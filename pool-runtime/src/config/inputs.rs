@@ -23,12 +23,15 @@ pub(crate) struct Variables(BTreeMap<String, String>);
 impl Variables {
     pub fn of_process() -> Self {
         let mut variables = Self::default();
-        std::env::vars_os().for_each(|(name, value)| variables.set(&name.to_string_lossy(), &value.to_string_lossy()));
+        std::env::vars_os().for_each(|(name, value)| {
+            variables.set(&name.to_string_lossy(), &value.to_string_lossy())
+        });
         variables
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
-        let is_ours = name.get(..PREFIX.len()).is_some_and(|prefix| prefix.eq_ignore_ascii_case(PREFIX));
+        let is_ours =
+            name.get(..PREFIX.len()).is_some_and(|prefix| prefix.eq_ignore_ascii_case(PREFIX));
         if is_ours && !value.trim().is_empty() {
             self.0.insert(name.to_owned(), value.trim().to_owned());
         } else {
@@ -42,7 +45,8 @@ impl Variables {
     }
 
     pub(super) fn selector(&self, name: &str) -> Option<(Origin, &str)> {
-        let (real, _, value) = self.iter().find(|(_, rest, _)| rest.trim_matches('_').eq_ignore_ascii_case(name))?;
+        let (real, _, value) =
+            self.iter().find(|(_, rest, _)| rest.trim_matches('_').eq_ignore_ascii_case(name))?;
         Some((Origin::Variable(real.to_owned()), value))
     }
 
@@ -56,7 +60,11 @@ impl Variables {
 #[derive(Clone)]
 pub(crate) enum Source {
     /// `path` is absolute, so that a later change of directory does not matter.
-    File { name: String, path: PathBuf, required: bool },
+    File {
+        name: String,
+        path: PathBuf,
+        required: bool,
+    },
     Text(String),
     Figment(Arc<Figment>),
 }
@@ -74,7 +82,9 @@ impl Source {
         }
         // A link that leads nowhere was meant to be a file.
         match FILE_NAMES.map(|name| Path::new(name).symlink_metadata().is_ok()) {
-            [true, true] => Err(Problem::new("both pools.yaml and pools.yml are here").help("keep one, or name one in POOLS_CONFIG").into()),
+            [true, true] => Err(Problem::new("both pools.yaml and pools.yml are here")
+                .help("keep one, or name one in POOLS_CONFIG")
+                .into()),
             [yaml, yml] => Ok(Self::file(FILE_NAMES[usize::from(yml)].as_ref(), yaml || yml)),
         }
     }
@@ -84,17 +94,23 @@ impl Source {
             Self::Figment(figment) => return Node::from_figment(figment, problems),
             Self::Text(text) => (FILE_NAMES[0], Ok(text.clone())),
             Self::File { name, path, required } => match read_text(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound && !required => (name.as_str(), Ok(String::new())),
+                Err(error) if error.kind() == io::ErrorKind::NotFound && !required => {
+                    (name.as_str(), Ok(String::new()))
+                }
                 text => (name.as_str(), text),
             },
         };
         let problem = match text {
-            Ok(text) if text.len() as u64 > MAX_FILE_SIZE => Problem::new(format_args!("{name} is over the limit of 4 MiB")),
+            Ok(text) if text.len() as u64 > MAX_FILE_SIZE => {
+                Problem::new(format_args!("{name} is over the limit of 4 MiB"))
+            }
             Ok(text) => return Node::from_yaml(name, &text, problems),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                Problem::new(format_args!("{name} is not UTF-8 text of at most 4 MiB")).help("save it as UTF-8")
+                Problem::new(format_args!("{name} is not UTF-8 text of at most 4 MiB"))
+                    .help("save it as UTF-8")
             }
-            Err(error) => Problem::new(format_args!("cannot read {name}: {error}")).help("check the path, and POOLS_CONFIG"),
+            Err(error) => Problem::new(format_args!("cannot read {name}: {error}"))
+                .help("check the path, and POOLS_CONFIG"),
         };
         problems.add(problem);
         None
@@ -115,7 +131,11 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// Fails only if the source cannot be parsed. Problems with its keys are added to `problems`,
     /// to be reported with those that resolving finds.
-    pub fn read(source: Source, variables: Variables, problems: &mut Problems) -> Result<Self, ConfigError> {
+    pub fn read(
+        source: Source,
+        variables: Variables,
+        problems: &mut Problems,
+    ) -> Result<Self, ConfigError> {
         let document = match source.read(problems) {
             Some(root) => Document::read(root, problems),
             None => std::mem::take(problems).check().map(|_| Document::default())?,

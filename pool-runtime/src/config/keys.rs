@@ -103,7 +103,8 @@ keys!(TOP {
 });
 
 /// Groups that may be written as their main key's value alone: `queue: array`.
-pub(crate) const SHORTHANDS: [(&str, KeyInfo); 2] = [("queue", KIND.info), ("rejection", POLICY.info)];
+pub(crate) const SHORTHANDS: [(&str, KeyInfo); 2] =
+    [("queue", KIND.info), ("rejection", POLICY.info)];
 
 /// What Java, Spring and dynamic-tp call our keys, folded.
 const FOREIGN: &[(&[&str], KeyInfo)] = &[
@@ -115,12 +116,16 @@ const FOREIGN: &[(&[&str], KeyInfo)] = &[
     (&["prestartallcorethreads"], PRESTART.info),
     (&["workqueue", "queuetype", "type"], KIND.info),
     (&["queuecapacity", "queuesize"], CAPACITY.info),
-    (&["handler", "rejectedexecutionhandler", "rejectedhandlertype", "rejectionpolicy"], POLICY.info),
+    (
+        &["handler", "rejectedexecutionhandler", "rejectedhandlertype", "rejectionpolicy"],
+        POLICY.info,
+    ),
     (&["threadnameprefix", "threadname"], THREAD_NAME.info),
     (&["threadfactory"], FACTORY.info),
     (&["runtimeout"], STUCK_AFTER.info),
     (&["fixedrate", "period"], EVERY.info),
     (&["timezone"], ZONE.info),
+    (&["port", "address", "bind"], LISTEN.info),
 ];
 
 impl KeyInfo {
@@ -147,19 +152,30 @@ pub(crate) fn find(table: Table, path: &str) -> Option<KeyInfo> {
 /// What to write instead of `path`, which is not in `table`. `others` may also stand there.
 pub(crate) fn help_for(table: Table, path: &str, others: &[&'static str]) -> String {
     let (group, name) = path.rsplit_once('.').unwrap_or(("", path));
-    let foreign = FOREIGN.iter().filter(|(names, _)| names.contains(&fold(name).as_str())).map(|(_, key)| key);
+    let foreign = FOREIGN
+        .iter()
+        .filter(|(names, _)| names.contains(&fold(name).as_str()))
+        .map(|(_, key)| key);
     let misplaced = table.iter().filter(|key| fold(key.split().1) == fold(name));
-    if let Some(key) = foreign.filter(|key| find(table, key.path).is_some()).chain(misplaced).next() {
+    if let Some(key) = foreign.filter(|key| find(table, key.path).is_some()).chain(misplaced).next()
+    {
         return match key.split() {
             ("", name) => format!("the key for that is `{name}`"),
-            (group, name) => format!("the key for that is `{group}.{name}`: `{group}: {{ {name}: ... }}`"),
+            (group, name) => {
+                format!("the key for that is `{group}.{name}`: `{group}: {{ {name}: ... }}`")
+            }
         };
     }
     let sibling = |key: &KeyInfo| match key.split() {
         (own, name) if fold(own) == fold(group) => Some(name),
         (own, _) => group.is_empty().then_some(own),
     };
-    let mut known: Vec<_> = others.iter().copied().filter(|_| group.is_empty()).chain(table.iter().filter_map(sibling)).collect();
+    let mut known: Vec<_> = others
+        .iter()
+        .copied()
+        .filter(|_| group.is_empty())
+        .chain(table.iter().filter_map(sibling))
+        .collect();
     known.dedup();
     suggest::choices(name, "keys", known)
 }

@@ -23,8 +23,13 @@ pub(crate) struct Layer {
 
 impl Layer {
     /// A layer of values that are known to be good.
-    pub(super) fn trusted<'a>(origin: &Origin, values: impl IntoIterator<Item = (KeyInfo, &'a str)>) -> Self {
-        let written = |(key, text): (KeyInfo, &str)| (key.path, Written { text: text.to_owned(), origin: origin.clone() });
+    pub(super) fn trusted<'a>(
+        origin: &Origin,
+        values: impl IntoIterator<Item = (KeyInfo, &'a str)>,
+    ) -> Self {
+        let written = |(key, text): (KeyInfo, &str)| {
+            (key.path, Written { text: text.to_owned(), origin: origin.clone() })
+        };
         Self { values: values.into_iter().map(written).collect(), ..Self::default() }
     }
 
@@ -35,8 +40,15 @@ impl Layer {
             self.flawed = true;
             return problems.add(Problem::new(format_args!("`{path}`: {problem}")).at(origin));
         }
-        if let Some(first) = self.values.insert(path, Written { text: text.to_owned(), origin: origin.clone() }) {
-            problems.add(Problem::new(format_args!("`{path}` is set twice")).at(&first.origin).at(origin).help("keep one of them"));
+        if let Some(first) =
+            self.values.insert(path, Written { text: text.to_owned(), origin: origin.clone() })
+        {
+            problems.add(
+                Problem::new(format_args!("`{path}` is set twice"))
+                    .at(&first.origin)
+                    .at(origin)
+                    .help("keep one of them"),
+            );
         }
     }
 
@@ -50,7 +62,8 @@ impl Layer {
 
     /// Whether it comes from a profile or the environment.
     pub(super) fn is_override(&self) -> bool {
-        self.profile.is_some() || self.values.values().any(|it| matches!(it.origin, Origin::Variable(_)))
+        self.profile.is_some()
+            || self.values.values().any(|it| matches!(it.origin, Origin::Variable(_)))
     }
 
     pub fn is_empty(&self) -> bool {

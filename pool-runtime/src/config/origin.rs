@@ -15,13 +15,20 @@ pub(crate) struct SourceText {
 impl SourceText {
     pub fn new(name: &str, text: &str) -> Arc<Self> {
         let mask = |line: &str| {
-            let is_key = |&at: &usize| line[at + "token".len()..].trim_start_matches(['"', '\'', ' ']).starts_with([':', '=']);
+            let is_key = |&at: &usize| {
+                line[at + "token".len()..]
+                    .trim_start_matches(['"', '\'', ' '])
+                    .starts_with([':', '='])
+            };
             let lower = line.to_ascii_lowercase();
             let secret = lower.match_indices("token").map(|(at, _)| at).find(is_key);
             let kept = secret.map_or(line.len(), |at| at + "token".len() + 1);
             format!("{}{}", &line[..kept], "*".repeat(line.len() - kept))
         };
-        Arc::new(Self { name: name.to_owned(), text: text.split('\n').map(mask).collect::<Vec<_>>().join("\n") })
+        Arc::new(Self {
+            name: name.to_owned(),
+            text: text.split('\n').map(mask).collect::<Vec<_>>().join("\n"),
+        })
     }
 }
 
@@ -40,7 +47,10 @@ pub(crate) enum Origin {
     Preset(crate::spec::Preset),
     File(Spot),
     Variable(String),
-    Attribute { file: &'static str, line: u32 },
+    Attribute {
+        file: &'static str,
+        line: u32,
+    },
     /// A builder, or a provider of the user's figment.
     Code(String),
     Live,

@@ -26,19 +26,35 @@ pub(crate) struct ResolvedPool {
     pub overflow_origin: Origin,
 }
 
-pub(crate) fn resolve_pool(name: &str, layers: &PoolLayers<'_>, cpus: usize, program: &Program, problems: &mut Problems) -> ResolvedPool {
+pub(crate) fn resolve_pool(
+    name: &str,
+    layers: &PoolLayers<'_>,
+    cpus: usize,
+    program: &Program,
+    problems: &mut Problems,
+) -> ResolvedPool {
     let preset = preset_layer(&Stack::new(layers.under.iter().chain(&layers.own).copied()));
-    let stack = Stack::new(layers.under.iter().copied().chain([&preset]).chain(layers.own.iter().copied()));
+    let stack =
+        Stack::new(layers.under.iter().copied().chain([&preset]).chain(layers.own.iter().copied()));
     // Overrides of the defaults do not declare anything, and nor do the pool's later layers.
     let is_declaration = |layer: &&Layer| !layer.is_override();
-    let declared = layers.under.iter().copied().filter(is_declaration).chain([&preset]).chain(layers.own.first().copied());
+    let declared = layers
+        .under
+        .iter()
+        .copied()
+        .filter(is_declaration)
+        .chain([&preset])
+        .chain(layers.own.first().copied());
     let mut rules = Rules { name, stack: &stack, preset_rank: layers.under.len(), cpus, problems };
     let spec = rules.spec(&Stack::new(declared));
     rules.check(&spec);
     for (kind, key, part) in parts(&spec) {
         program.check_part(kind, part, rules.origin(key), rules.problems);
     }
-    let settings = effective(&spec, &stack).into_iter().map(|(key, value, unset)| stack.explain(key, value, unset)).collect();
+    let settings = effective(&spec, &stack)
+        .into_iter()
+        .map(|(key, value, unset)| stack.explain(key, value, unset))
+        .collect();
     ResolvedPool { overflow_origin: rules.origin(OVERFLOW_TO.info).clone(), spec, settings }
 }
 
@@ -51,7 +67,8 @@ fn preset_layer(stack: &Stack<'_>) -> Layer {
     let Some(preset) = stack.value(&PRESET) else { return Layer::default() };
     let origin = Origin::Preset(preset);
     let size = stack.written(SIZE.info).filter(|_| takes_size(preset));
-    let (size, size_origin) = size.as_ref().map_or(("cpus", &origin), |size| (&size.value, size.origin));
+    let (size, size_origin) =
+        size.as_ref().map_or(("cpus", &origin), |size| (&size.value, size.origin));
     let (core, max, queue) = match preset {
         Preset::Fixed | Preset::WorkStealing => (size, size, None),
         Preset::Single => ("1", "1", None),
@@ -77,7 +94,12 @@ impl<'a> Rules<'a, '_> {
         self.stack.written(key).map_or(&Origin::BuiltIn, |found| found.origin)
     }
 
-    fn conflict(&mut self, keys: &[KeyInfo], message: impl std::fmt::Display, help: impl std::fmt::Display) {
+    fn conflict(
+        &mut self,
+        keys: &[KeyInfo],
+        message: impl std::fmt::Display,
+        help: impl std::fmt::Display,
+    ) {
         if !self.stack.is_flawed() {
             let places = keys.iter().filter_map(|key| self.stack.written(*key));
             let problem = Problem::new(format_args!("pool `{}`: {message}", self.name)).help(help);
@@ -87,11 +109,21 @@ impl<'a> Rules<'a, '_> {
 
     /// A key that applies only if `fits`. One that does not is an error, unless a higher layer
     /// made the choice that left it out.
-    fn dependent<T>(&mut self, key: &Key<T>, fits: bool, choice: KeyInfo, needs: &str) -> Option<T> {
+    fn dependent<T>(
+        &mut self,
+        key: &Key<T>,
+        fits: bool,
+        choice: KeyInfo,
+        needs: &str,
+    ) -> Option<T> {
         let found = self.stack.find(key)?;
         if !fits && self.stack.written(choice).is_none_or(|choice| choice.rank <= found.rank) {
             let message = format!("`{}` applies only to {needs}", key.info.path);
-            self.conflict(&[key.info, choice], message, format_args!("remove it, or change `{}`", choice.path));
+            self.conflict(
+                &[key.info, choice],
+                message,
+                format_args!("remove it, or change `{}`", choice.path),
+            );
         }
         fits.then_some(found.value)
     }
@@ -99,28 +131,47 @@ impl<'a> Rules<'a, '_> {
     fn spec(&mut self, declared: &Stack<'_>) -> Spec {
         let stack = self.stack;
         let preset = stack.value(&PRESET);
-        self.dependent(&SIZE, preset.is_some_and(takes_size), PRESET.info, "the presets `fixed`, `scheduled` and `work_stealing`");
+        self.dependent(
+            &SIZE,
+            preset.is_some_and(takes_size),
+            PRESET.info,
+            "the presets `fixed`, `scheduled` and `work_stealing`",
+        );
         let (core, max) = self.sizes();
         let queue = stack.value(&KIND).unwrap_or(QueueKind::Linked);
         let holds = queue != QueueKind::Synchronous;
         let most = if queue == QueueKind::Array { MAX_ARRAY_CAPACITY } else { MAX_CAPACITY };
-        let capacity = match self.dependent(&CAPACITY, holds, KIND.info, "a queue that holds tasks, which `synchronous` does not") {
+        let capacity = match self.dependent(
+            &CAPACITY,
+            holds,
+            KIND.info,
+            "a queue that holds tasks, which `synchronous` does not",
+        ) {
             _ if !holds => 0,
             None => DEFAULT_CAPACITY,
             Some(count) => count.map_or(UNBOUNDED, |count| count.value(self.cpus, 1, most)),
         };
-        let bounded = declared.value(&CAPACITY).flatten().is_some() || declared.value(&KIND) == Some(QueueKind::Synchronous);
+        let bounded = declared.value(&CAPACITY).flatten().is_some()
+            || declared.value(&KIND) == Some(QueueKind::Synchronous);
         let can_be_fair = matches!(queue, QueueKind::Array | QueueKind::Synchronous);
         Spec {
             core,
             max,
-            growth: stack.value(&GROWTH).unwrap_or(if bounded { Growth::QueueFirst } else { Growth::ThreadsFirst }),
+            growth: stack.value(&GROWTH).unwrap_or(if bounded {
+                Growth::QueueFirst
+            } else {
+                Growth::ThreadsFirst
+            }),
             keep_alive: stack.value(&KEEP_ALIVE).unwrap_or(Duration::from_secs(60)),
             core_timeout: stack.value(&CORE_TIMEOUT).unwrap_or(false),
             prestart: stack.value(&PRESTART).unwrap_or(false),
             capacity,
-            fair: self.dependent(&FAIR, can_be_fair, KIND.info, "`array` and `synchronous` queues").unwrap_or(false),
-            order: self.dependent(&ORDER, queue == QueueKind::Deque, KIND.info, "a `deque`").unwrap_or(Order::Fifo),
+            fair: self
+                .dependent(&FAIR, can_be_fair, KIND.info, "`array` and `synchronous` queues")
+                .unwrap_or(false),
+            order: self
+                .dependent(&ORDER, queue == QueueKind::Deque, KIND.info, "a `deque`")
+                .unwrap_or(Order::Fifo),
             queue,
             rejection: self.rejection(),
             threads: ThreadSpec {
@@ -146,7 +197,10 @@ impl<'a> Rules<'a, '_> {
     }
 
     fn counts(&self) -> (Count, Option<Count>) {
-        (self.stack.value(&CORE).unwrap_or_else(|| Count::Formula("cpus".to_owned())), self.stack.value(&MAX))
+        (
+            self.stack.value(&CORE).unwrap_or_else(|| Count::Formula("cpus".to_owned())),
+            self.stack.value(&MAX),
+        )
     }
 
     /// Where a formula crosses a literal the literal wins, and between formulas `max` does.
@@ -156,20 +210,32 @@ impl<'a> Rules<'a, '_> {
         let Some(max_count) = max_count else { return (core, core.max(1)) };
         let max = max_count.value(self.cpus, 1, MAX_THREADS);
         if core_count.is_literal() && max_count.is_literal() && core > max {
-            self.conflict(&[CORE.info, MAX.info], format_args!("`core` ({core}) is greater than `max` ({max})"), "lower `core`, or raise `max`");
+            self.conflict(
+                &[CORE.info, MAX.info],
+                format_args!("`core` ({core}) is greater than `max` ({max})"),
+                "lower `core`, or raise `max`",
+            );
         }
         if core_count.is_literal() { (core, max.max(core)) } else { (core.min(max), max) }
     }
 
     fn rejection(&mut self) -> Rejection {
         let policy = self.stack.value(&POLICY).unwrap_or(Rejection::Abort);
-        let (blocks, overflows) = (matches!(policy, Rejection::Block { .. }), matches!(policy, Rejection::Overflow { .. }));
-        let timeout = self.dependent(&BLOCK_TIMEOUT, blocks, POLICY.info, "the policy `block`").flatten();
+        let (blocks, overflows) = (
+            matches!(policy, Rejection::Block { .. }),
+            matches!(policy, Rejection::Overflow { .. }),
+        );
+        let timeout =
+            self.dependent(&BLOCK_TIMEOUT, blocks, POLICY.info, "the policy `block`").flatten();
         match self.dependent(&OVERFLOW_TO, overflows, POLICY.info, "the policy `overflow`") {
             Some(to) => Rejection::Overflow { to },
             None if blocks => Rejection::Block { timeout },
             None if overflows => {
-                self.conflict(&[POLICY.info], "`overflow` needs a pool to submit to", "write `rejection: { policy: overflow, to: <pool> }`");
+                self.conflict(
+                    &[POLICY.info],
+                    "`overflow` needs a pool to submit to",
+                    "write `rejection: { policy: overflow, to: <pool> }`",
+                );
                 Rejection::Abort
             }
             None => policy,
@@ -184,29 +250,60 @@ impl<'a> Rules<'a, '_> {
         };
         if spec.growth == Growth::QueueFirst && spec.capacity == UNBOUNDED && may_exceed_core {
             let message = "`max` can never be reached: `queue_first` grows when the queue is full, and it is unbounded";
-            self.conflict(&[GROWTH.info, CAPACITY.info, MAX.info], message, "bound the queue, or set `growth: threads_first`");
+            self.conflict(
+                &[GROWTH.info, CAPACITY.info, MAX.info],
+                message,
+                "bound the queue, or set `growth: threads_first`",
+            );
         }
         if spec.growth == Growth::Auto && self.stack.written(MAX.info).is_none() {
-            self.conflict(&[GROWTH.info], "`growth: auto` moves between `core` and `max`, and `max` is not set", "set `max`");
+            self.conflict(
+                &[GROWTH.info],
+                "`growth: auto` moves between `core` and `max`, and `max` is not set",
+                "set `max`",
+            );
         }
         if spec.queue == QueueKind::Array && spec.capacity > MAX_ARRAY_CAPACITY {
-            let message = format!("an `array` is allocated whole, so its capacity is at most {MAX_ARRAY_CAPACITY}");
-            self.conflict(&[CAPACITY.info, KIND.info], message, "lower the capacity, or use `linked`");
+            let message = format!(
+                "an `array` is allocated whole, so its capacity is at most {MAX_ARRAY_CAPACITY}"
+            );
+            self.conflict(
+                &[CAPACITY.info, KIND.info],
+                message,
+                "lower the capacity, or use `linked`",
+            );
         }
         if spec.queue == QueueKind::Synchronous && spec.rejection == Rejection::DiscardOldest {
-            self.conflict(&[POLICY.info, KIND.info], "a `synchronous` queue has no oldest task to discard", "use `discard`, or a queue that holds tasks");
+            self.conflict(
+                &[POLICY.info, KIND.info],
+                "a `synchronous` queue has no oldest task to discard",
+                "use `discard`, or a queue that holds tasks",
+            );
         }
         if spec.core_timeout && spec.keep_alive.is_zero() {
-            self.conflict(&[CORE_TIMEOUT.info, KEEP_ALIVE.info], "with `core_timeout` and no `keep_alive`, no thread would be reused", "set `keep_alive` above zero");
+            self.conflict(
+                &[CORE_TIMEOUT.info, KEEP_ALIVE.info],
+                "with `core_timeout` and no `keep_alive`, no thread would be reused",
+                "set `keep_alive` above zero",
+            );
         }
         let hides = |size: &Found<'_, _>, key| {
-            self.stack.written(key).is_some_and(|it| it.rank > self.preset_rank && it.rank <= size.rank)
+            self.stack
+                .written(key)
+                .is_some_and(|it| it.rank > self.preset_rank && it.rank <= size.rank)
         };
-        if let Some(size) = self.stack.written(SIZE.info).filter(|_| self.stack.value(&PRESET).is_some_and(takes_size))
+        if let Some(size) = self
+            .stack
+            .written(SIZE.info)
+            .filter(|_| self.stack.value(&PRESET).is_some_and(takes_size))
             && hides(&size, CORE.info)
             && hides(&size, MAX.info)
         {
-            self.conflict(&[SIZE.info, CORE.info, MAX.info], "`size` has no effect beside both `core` and `max`", "set either `size`, or `core` and `max`");
+            self.conflict(
+                &[SIZE.info, CORE.info, MAX.info],
+                "`size` has no effect beside both `core` and `max`",
+                "set either `size`, or `core` and `max`",
+            );
         }
         self.check_discipline(spec);
     }
@@ -216,14 +313,25 @@ impl<'a> Rules<'a, '_> {
         match spec.discipline {
             Discipline::Strict => {
                 let breaches = [
-                    (CORE.info, self.counts().0 != Count::Literal(1) && self.counts().0 != Count::Literal(0)),
+                    (
+                        CORE.info,
+                        self.counts().0 != Count::Literal(1)
+                            && self.counts().0 != Count::Literal(0),
+                    ),
                     (MAX.info, self.counts().1 != Some(Count::Literal(1))),
                     (KIND.info, reorders),
                     (POLICY.info, matches!(spec.rejection, Rejection::Overflow { .. })),
                 ];
                 if let Some((key, _)) = breaches.into_iter().find(|(_, breached)| *breached) {
-                    let message = format!("this `{}` would break the preset's promise of one task at a time, in order", key.path);
-                    self.conflict(&[key, PRESET.info], message, "remove it, or use `preset: fixed`");
+                    let message = format!(
+                        "this `{}` would break the preset's promise of one task at a time, in order",
+                        key.path
+                    );
+                    self.conflict(
+                        &[key, PRESET.info],
+                        message,
+                        "remove it, or use `preset: fixed`",
+                    );
                 }
             }
             Discipline::Stealing if !matches!(spec.queue, QueueKind::Linked | QueueKind::Array) => {
@@ -236,8 +344,11 @@ impl<'a> Rules<'a, '_> {
 
 /// The registered parts that a pool selects.
 fn parts(spec: &Spec) -> Vec<(PartKind, KeyInfo, &str)> {
-    let mut parts: Vec<_> = spec.hooks.iter().map(|name| (PartKind::Hooks, HOOKS.info, name.as_str())).collect();
-    parts.extend(spec.threads.factory.as_deref().map(|name| (PartKind::Factory, FACTORY.info, name)));
+    let mut parts: Vec<_> =
+        spec.hooks.iter().map(|name| (PartKind::Hooks, HOOKS.info, name.as_str())).collect();
+    parts.extend(
+        spec.threads.factory.as_deref().map(|name| (PartKind::Factory, FACTORY.info, name)),
+    );
     if let QueueKind::Custom(name) = &spec.queue {
         parts.push((PartKind::Queue, KIND.info, name));
     }
@@ -250,11 +361,17 @@ fn parts(spec: &Spec) -> Vec<(PartKind, KeyInfo, &str)> {
 /// Each key that applies, its value, and its source if no layer sets it.
 fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String, &'static str)> {
     let text = |value: &dyn std::fmt::Display| Some(value.to_string());
-    let limit = |time: Option<Duration>| Some(time.map_or_else(|| "none".to_owned(), show_duration));
+    let limit =
+        |time: Option<Duration>| Some(time.map_or_else(|| "none".to_owned(), show_duration));
     let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(","));
     let (threads, default) = (&spec.threads, "default");
-    let capacity = if spec.capacity == UNBOUNDED { text(&"unbounded") } else { text(&spec.capacity) };
-    let growth = if spec.growth == Growth::QueueFirst { "default for a declared bound" } else { "default with no declared bound" };
+    let capacity =
+        if spec.capacity == UNBOUNDED { text(&"unbounded") } else { text(&spec.capacity) };
+    let growth = if spec.growth == Growth::QueueFirst {
+        "default for a declared bound"
+    } else {
+        "default with no declared bound"
+    };
     let values = [
         (PRESET.info, stack.value(&PRESET).and_then(|preset| text(&preset)), default),
         (CORE.info, text(&spec.core), "default: cpus"),
@@ -265,15 +382,36 @@ fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String, &'static s
         (PRESTART.info, text(&spec.prestart), default),
         (KIND.info, text(&spec.queue), default),
         (CAPACITY.info, capacity.filter(|_| spec.capacity > 0), default),
-        (FAIR.info, text(&spec.fair).filter(|_| matches!(spec.queue, QueueKind::Array | QueueKind::Synchronous)), default),
+        (
+            FAIR.info,
+            text(&spec.fair)
+                .filter(|_| matches!(spec.queue, QueueKind::Array | QueueKind::Synchronous)),
+            default,
+        ),
         (ORDER.info, text(&spec.order).filter(|_| spec.queue == QueueKind::Deque), default),
         (POLICY.info, text(&spec.rejection), default),
-        (BLOCK_TIMEOUT.info, if let Rejection::Block { timeout } = spec.rejection { limit(timeout) } else { None }, default),
-        (OVERFLOW_TO.info, if let Rejection::Overflow { to } = &spec.rejection { text(to) } else { None }, default),
+        (
+            BLOCK_TIMEOUT.info,
+            if let Rejection::Block { timeout } = spec.rejection { limit(timeout) } else { None },
+            default,
+        ),
+        (
+            OVERFLOW_TO.info,
+            if let Rejection::Overflow { to } = &spec.rejection { text(to) } else { None },
+            default,
+        ),
         (THREAD_NAME.info, text(&threads.name), default),
-        (STACK_SIZE.info, threads.stack_size.and_then(|size| text(&bytesize::ByteSize(size as u64))), default),
+        (
+            STACK_SIZE.info,
+            threads.stack_size.and_then(|size| text(&bytesize::ByteSize(size as u64))),
+            default,
+        ),
         (PRIORITY.info, threads.priority.and_then(|level| text(&level)), default),
-        (AFFINITY.info, list(threads.affinity.iter().flatten().map(usize::to_string).collect()), default),
+        (
+            AFFINITY.info,
+            list(threads.affinity.iter().flatten().map(usize::to_string).collect()),
+            default,
+        ),
         (DAEMON.info, text(&threads.daemon), default),
         (FACTORY.info, threads.factory.clone(), default),
         (QUEUE_TIMEOUT.info, limit(spec.queue_timeout), default),

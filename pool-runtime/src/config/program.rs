@@ -51,13 +51,25 @@ impl PoolUse {
     /// Checks the function against the pool that it names.
     pub fn check(&self, spec: &Spec, problems: &mut Problems) {
         let Self { function, pool, origin, .. } = self;
-        let needs = [("priority", self.priority && !spec.honours_priority()), ("delay", self.delay && !spec.honours_delay())];
+        let needs = [
+            ("priority", self.priority && !spec.honours_priority()),
+            ("delay", self.delay && !spec.honours_delay()),
+        ];
         for (argument, _) in needs.into_iter().filter(|(_, unmet)| *unmet) {
-            let message = format!("`{function}` has a `{argument}`, which the `{}` queue of pool `{pool}` cannot honour", spec.queue);
-            problems.add(Problem::new(message).at(origin).help(format_args!("give the pool `queue: {argument}`")));
+            let message = format!(
+                "`{function}` has a `{argument}`, which the `{}` queue of pool `{pool}` cannot honour",
+                spec.queue
+            );
+            problems.add(
+                Problem::new(message)
+                    .at(origin)
+                    .help(format_args!("give the pool `queue: {argument}`")),
+            );
         }
         if let Some(Err(problem)) = self.queue_timeout.map(values::period) {
-            problems.add(Problem::new(format_args!("`queue_timeout` of `{function}`: {problem}")).at(origin));
+            problems.add(
+                Problem::new(format_args!("`queue_timeout` of `{function}`: {problem}")).at(origin),
+            );
         }
     }
 }
@@ -85,31 +97,59 @@ impl Program {
             let what = kind.describe().0;
             let help = || format!("rename it; {}", self.known(*kind, ""));
             if kind.is_built_in(name) {
-                problems.add(Problem::new(format_args!("`{name}` is a built-in {what}")).at(origin).help(help()));
+                problems.add(
+                    Problem::new(format_args!("`{name}` is a built-in {what}"))
+                        .at(origin)
+                        .help(help()),
+                );
             } else if let Some(first) = seen.insert((kind, fold(name)), origin) {
-                problems.add(Problem::new(format_args!("the {what} `{name}` is registered twice")).at(first).at(origin).help(help()));
+                problems.add(
+                    Problem::new(format_args!("the {what} `{name}` is registered twice"))
+                        .at(first)
+                        .at(origin)
+                        .help(help()),
+                );
             }
         }
     }
 
     /// Checks a name that the configuration selects.
-    pub(super) fn check_part(&self, kind: PartKind, name: &str, origin: &Origin, problems: &mut Problems) {
+    pub(super) fn check_part(
+        &self,
+        kind: PartKind,
+        name: &str,
+        origin: &Origin,
+        problems: &mut Problems,
+    ) {
         let (what, attribute, built_in) = kind.describe();
         let fine = match &self.parts {
             _ if name == FROM_CODE => return,
-            Some(parts) => parts.iter().any(|(other, known, _)| *other == kind && fold(known) == fold(name)),
+            Some(parts) => {
+                parts.iter().any(|(other, known, _)| *other == kind && fold(known) == fold(name))
+            }
             None => suggest::nearest(name, built_in).is_none(),
         };
         if !fine {
-            let help = format!("{}; `#[{attribute}(name = \"{name}\")]` registers one", self.known(kind, name));
-            problems.add(Problem::new(format_args!("unknown {what} `{name}`")).at(origin).help(help));
+            let help = format!(
+                "{}; `#[{attribute}(name = \"{name}\")]` registers one",
+                self.known(kind, name)
+            );
+            problems
+                .add(Problem::new(format_args!("unknown {what} `{name}`")).at(origin).help(help));
         } else if self.parts.is_none() {
-            problems.notes.push(format!("{origin}: the {what} `{name}` is not checked: the program must register it"));
+            problems.notes.push(format!(
+                "{origin}: the {what} `{name}` is not checked: the program must register it"
+            ));
         }
     }
 
     fn known(&self, kind: PartKind, name: &str) -> String {
-        let registered = self.parts.iter().flatten().filter(|(other, ..)| *other == kind).map(|(_, name, _)| *name);
+        let registered = self
+            .parts
+            .iter()
+            .flatten()
+            .filter(|(other, ..)| *other == kind)
+            .map(|(_, name, _)| *name);
         suggest::choices(name, "known names", kind.describe().2.into_iter().chain(registered))
     }
 }

@@ -10,14 +10,25 @@ use super::keys::*;
 use super::schedule_spec::{ResolvedSchedule, resolve_schedule};
 use super::stack::Stack;
 use super::values::{MAX_THREADS, show_duration};
-use super::{Explanation, Inputs, Layer, Origin, PoolLayers, Problem, Problems, Program, ResolvedPool, Setting, Source};
+use super::{
+    Explanation, Inputs, Layer, Origin, PoolLayers, Problem, Problems, Program, ResolvedPool,
+    Setting, Source,
+};
 use super::{fold, resolve_pool, suggest};
 use crate::spec::{DEFAULT_SHUTDOWN_TIMEOUT, Rejection};
 
 /// The pools that a program has without a file.
 const BUILT_IN: [(&str, &[(KeyInfo, &str)]); 3] = [
     ("cpu", &[(PRESET.info, "fixed"), (POLICY.info, "block")]),
-    ("io", &[(CORE.info, "cpus * 2"), (MAX.info, "64"), (GROWTH.info, "threads_first"), (POLICY.info, "block")]),
+    (
+        "io",
+        &[
+            (CORE.info, "cpus * 2"),
+            (MAX.info, "64"),
+            (GROWTH.info, "threads_first"),
+            (POLICY.info, "block"),
+        ],
+    ),
     ("timers", &[(PRESET.info, "scheduled")]),
 ];
 
@@ -42,7 +53,12 @@ pub(crate) struct Config {
 
 impl Config {
     /// The result means nothing unless `problems` stays empty.
-    pub fn resolve(inputs: &Inputs, program: &Program, overrides: &BTreeMap<String, Layer>, problems: &mut Problems) -> Self {
+    pub fn resolve(
+        inputs: &Inputs,
+        program: &Program,
+        overrides: &BTreeMap<String, Layer>,
+        problems: &mut Problems,
+    ) -> Self {
         let (profile_name, profile) = select_profile(inputs, problems).unzip();
         let (base, blank) = (&inputs.document.base, Section::default());
         let profile = profile.unwrap_or(&blank);
@@ -57,10 +73,16 @@ impl Config {
             schedules: resolve_schedules(sections, program, problems),
             watch: top.value(&WATCH).unwrap_or(false),
             shutdown_timeout: top.value(&SHUTDOWN_TIMEOUT).flatten(),
-            admin: AdminSpec { listen: top.value(&LISTEN), token: top.value(&TOKEN), hosts: top.value(&HOSTS).unwrap_or_default() },
+            admin: AdminSpec {
+                listen: top.value(&LISTEN),
+                token: top.value(&TOKEN),
+                hosts: top.value(&HOSTS).unwrap_or_default(),
+            },
             settings: Vec::new(),
             file: match &inputs.source {
-                Source::File { name, required, .. } => Some(name.clone()).filter(|_| *required || !inputs.is_blank()),
+                Source::File { name, required, .. } => {
+                    Some(name.clone()).filter(|_| *required || !inputs.is_blank())
+                }
                 _ => None,
             },
             profile: profile_name.cloned(),
@@ -70,16 +92,22 @@ impl Config {
 
         let declared = sections.iter().flat_map(|section| section.pools.keys().map(String::as_str));
         for name in declared.chain(BUILT_IN.map(|(name, _)| name)).collect::<BTreeSet<_>>() {
-            let built_in = BUILT_IN.iter().find(|(known, _)| *known == name && !base.pools.contains_key(name));
-            let built_in = built_in.map(|(_, values)| Layer::trusted(&Origin::BuiltIn, values.iter().copied()));
-            let own = sections.iter().filter_map(|section| Some(&section.pools.get(name)?.layer)).chain(overrides.get(name));
+            let built_in =
+                BUILT_IN.iter().find(|(known, _)| *known == name && !base.pools.contains_key(name));
+            let built_in = built_in
+                .map(|(_, values)| Layer::trusted(&Origin::BuiltIn, values.iter().copied()));
+            let own = sections
+                .iter()
+                .filter_map(|section| Some(&section.pools.get(name)?.layer))
+                .chain(overrides.get(name));
             let layers = PoolLayers {
                 under: built_in.iter().chain(sections.map(|section| &section.defaults)).collect(),
                 // A built-in pool is declared by what is built in, and all else overrides it.
                 own: built_in.iter().map(|_| &blank.defaults).chain(own).collect(),
             };
             let mut pool = resolve_pool(name, &layers, cpus, program, problems);
-            pool.spec.shutdown_timeout = config.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
+            pool.spec.shutdown_timeout =
+                config.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
             config.pools.insert(name.to_owned(), pool);
         }
         config.check_references(program, problems);
@@ -87,52 +115,95 @@ impl Config {
         config
     }
 
-    fn check_top(&mut self, top: &Stack<'_>, inputs: &Inputs, program: &Program, problems: &mut Problems) {
+    fn check_top(
+        &mut self,
+        top: &Stack<'_>,
+        inputs: &Inputs,
+        program: &Program,
+        problems: &mut Problems,
+    ) {
         let mut refuse = |key: KeyInfo, message: &str, help: &str| {
-            problems.add(Problem::new(message).at(top.written(key).map_or(&Origin::BuiltIn, |found| found.origin)).help(help));
+            problems.add(
+                Problem::new(message)
+                    .at(top.written(key).map_or(&Origin::BuiltIn, |found| found.origin))
+                    .help(help),
+            );
         };
         // `poolctl` cannot tell which features the program has.
         let is_program = program.parts.is_some();
         if self.admin.listen.is_some() && is_program && cfg!(not(feature = "admin")) {
-            refuse(LISTEN.info, "`admin.listen` is set, but this program has no admin endpoint", "build it with pool-runtime's feature `admin`");
+            refuse(
+                LISTEN.info,
+                "`admin.listen` is set, but this program has no admin endpoint",
+                "build it with pool-runtime's feature `admin`",
+            );
         }
-        if self.admin.listen.is_some_and(|address| !address.ip().is_loopback()) && self.admin.token.is_none() && !top.is_flawed() {
-            refuse(LISTEN.info, "`admin.listen` reaches beyond loopback, which needs a token", "set POOLS_ADMIN__TOKEN");
+        if self.admin.listen.is_some_and(|address| !address.ip().is_loopback())
+            && self.admin.token.is_none()
+            && !top.is_flawed()
+        {
+            refuse(
+                LISTEN.info,
+                "`admin.listen` reaches beyond loopback, which needs a token",
+                "set POOLS_ADMIN__TOKEN",
+            );
         }
         if self.watch && is_program && cfg!(not(feature = "watch")) {
-            refuse(WATCH.info, "`watch` is set, but this program cannot watch files", "build it with pool-runtime's feature `watch`");
+            refuse(
+                WATCH.info,
+                "`watch` is set, but this program cannot watch files",
+                "build it with pool-runtime's feature `watch`",
+            );
         }
         if self.watch && matches!(inputs.source, Source::Figment(_)) {
-            refuse(WATCH.info, "`watch` is set, but a figment is not a file to watch", "remove it, or use `init`");
+            refuse(
+                WATCH.info,
+                "`watch` is set, but a figment is not a file to watch",
+                "remove it, or use `init`",
+            );
         }
         let values = [
             (WATCH.info, Some(self.watch.to_string())),
-            (SHUTDOWN_TIMEOUT.info, Some(self.shutdown_timeout.map_or_else(|| "none".to_owned(), show_duration))),
+            (
+                SHUTDOWN_TIMEOUT.info,
+                Some(self.shutdown_timeout.map_or_else(|| "none".to_owned(), show_duration)),
+            ),
             (LISTEN.info, self.admin.listen.map(|address| address.to_string())),
             (TOKEN.info, self.admin.token.as_ref().map(|_| "(hidden)".to_owned())),
             (HOSTS.info, Some(self.admin.hosts.join(",")).filter(|hosts| !hosts.is_empty())),
         ];
-        let explain = |(key, value): (_, Option<_>)| Some(Setting { formula: None, ..top.explain(key, value?, "default") });
+        let explain = |(key, value): (_, Option<_>)| {
+            Some(Setting { formula: None, ..top.explain(key, value?, "default") })
+        };
         self.settings = values.into_iter().filter_map(explain).collect();
     }
 
     /// Checks every mention of a pool by name.
     fn check_references(&self, program: &Program, problems: &mut Problems) {
-        let find = |who: std::fmt::Arguments<'_>, name: &str, origin: &Origin, problems: &mut Problems| {
-            let pool = self.pools.get(name);
-            if pool.is_none() {
-                let known = self.pools.keys().map(String::as_str).filter(|_| !problems.is_full());
-                problems.add(unknown_pool(who, name, known).at(origin));
-            }
-            pool
-        };
+        let find =
+            |who: std::fmt::Arguments<'_>, name: &str, origin: &Origin, problems: &mut Problems| {
+                let pool = self.pools.get(name);
+                if pool.is_none() {
+                    let known =
+                        self.pools.keys().map(String::as_str).filter(|_| !problems.is_full());
+                    problems.add(unknown_pool(who, name, known).at(origin));
+                }
+                pool
+            };
         for it in program.uses.iter().flatten() {
-            if let Some(pool) = find(format_args!("`{}`", it.function), it.pool, &it.origin, problems) {
+            if let Some(pool) =
+                find(format_args!("`{}`", it.function), it.pool, &it.origin, problems)
+            {
                 it.check(&pool.spec, problems);
             }
         }
         for (name, schedule) in &self.schedules {
-            find(format_args!("schedule `{name}`"), &schedule.pool, &schedule.pool_origin, problems);
+            find(
+                format_args!("schedule `{name}`"),
+                &schedule.pool,
+                &schedule.pool_origin,
+                problems,
+            );
         }
         for (name, pool) in &self.pools {
             if let Rejection::Overflow { to } = &pool.spec.rejection {
@@ -148,12 +219,20 @@ impl Config {
         };
         let mut visited = BTreeSet::new();
         for start in self.pools.keys() {
-            let path: Vec<_> = std::iter::successors(Some(start), next).take_while(|name| visited.insert(*name)).collect();
+            let path: Vec<_> = std::iter::successors(Some(start), next)
+                .take_while(|name| visited.insert(*name))
+                .collect();
             let Some(back) = path.last().and_then(next) else { continue };
             if let Some(entry) = path.iter().position(|name| *name == back) {
-                let cycle: Vec<_> = path[entry..].iter().chain([&back]).map(|name| name.as_str()).collect();
-                let problem = Problem::new(format_args!("pools overflow in a cycle: {}", cycle.join(" -> ")));
-                problems.add(problem.at(&self.pools[back].overflow_origin).help("give one of them another policy"));
+                let cycle: Vec<_> =
+                    path[entry..].iter().chain([&back]).map(|name| name.as_str()).collect();
+                let problem =
+                    Problem::new(format_args!("pools overflow in a cycle: {}", cycle.join(" -> ")));
+                problems.add(
+                    problem
+                        .at(&self.pools[back].overflow_origin)
+                        .help("give one of them another policy"),
+                );
             }
         }
     }
@@ -164,44 +243,79 @@ impl Config {
             profile: self.profile.clone(),
             cpus: self.cpus,
             settings: self.settings.clone(),
-            pools: self.pools.iter().map(|(name, pool)| (name.clone(), pool.settings.clone())).collect(),
-            schedules: self.schedules.iter().map(|(name, it)| (name.clone(), it.settings.clone())).collect(),
+            pools: self
+                .pools
+                .iter()
+                .map(|(name, pool)| (name.clone(), pool.settings.clone()))
+                .collect(),
+            schedules: self
+                .schedules
+                .iter()
+                .map(|(name, it)| (name.clone(), it.settings.clone()))
+                .collect(),
             notes,
         }
     }
 }
 
-pub(crate) fn unknown_pool<'a>(who: impl std::fmt::Display, name: &str, known: impl IntoIterator<Item = &'a str>) -> Problem {
+pub(crate) fn unknown_pool<'a>(
+    who: impl std::fmt::Display,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Problem {
     let help = suggest::choices(name, "pools", known);
-    Problem::new(format_args!("{who} names the pool `{name}`, which is not declared")).help(format_args!("{help}; or declare it under `pools:`"))
+    Problem::new(format_args!("{who} names the pool `{name}`, which is not declared"))
+        .help(format_args!("{help}; or declare it under `pools:`"))
 }
 
-fn select_profile<'a>(inputs: &'a Inputs, problems: &mut Problems) -> Option<(&'a String, &'a Section)> {
+fn select_profile<'a>(
+    inputs: &'a Inputs,
+    problems: &mut Problems,
+) -> Option<(&'a String, &'a Section)> {
     let (origin, name) = inputs.variables.selector("profile")?;
     let profiles = &inputs.document.profiles;
-    let found = profiles.get_key_value(name).or_else(|| profiles.iter().find(|(known, _)| fold(known) == fold(name)));
+    let found = profiles
+        .get_key_value(name)
+        .or_else(|| profiles.iter().find(|(known, _)| fold(known) == fold(name)));
     if found.is_none() {
         let help = suggest::choices(name, "profiles", profiles.keys().map(String::as_str));
-        problems.add(Problem::new(format_args!("there is no profile `{name}`")).at(&origin).help(help));
+        problems
+            .add(Problem::new(format_args!("there is no profile `{name}`")).at(&origin).help(help));
     }
     found
 }
 
 fn cpus(inputs: &Inputs, problems: &mut Problems) -> usize {
-    let Some((origin, text)) = inputs.variables.selector("cpus") else { return crate::sync::cpus() };
+    let Some((origin, text)) = inputs.variables.selector("cpus") else {
+        return crate::sync::cpus();
+    };
     text.parse().ok().filter(|cpus| (1..=MAX_THREADS).contains(cpus)).unwrap_or_else(|| {
-        problems.add(Problem::new(format_args!("`{text}` is not a whole number of CPUs from 1 to {MAX_THREADS}")).at(&origin));
+        problems.add(
+            Problem::new(format_args!(
+                "`{text}` is not a whole number of CPUs from 1 to {MAX_THREADS}"
+            ))
+            .at(&origin),
+        );
         1
     })
 }
 
-fn read_environment(inputs: &Inputs, file: [&Section; 2], program: &Program, problems: &mut Problems) -> Section {
+fn read_environment(
+    inputs: &Inputs,
+    file: [&Section; 2],
+    program: &Program,
+    problems: &mut Problems,
+) -> Section {
     let (mut pools, mut schedules) = (Names::default(), Names::default());
     BUILT_IN.iter().for_each(|(name, _)| pools.add(name));
     program.uses.iter().flatten().for_each(|it| pools.add(it.pool));
     for schedule in program.schedules.iter().flatten() {
         schedules.add(schedule.name);
-        schedule.arguments.iter().filter(|(key, _)| *key == ON_POOL.info.path).for_each(|(_, pool)| pools.add(pool));
+        schedule
+            .arguments
+            .iter()
+            .filter(|(key, _)| *key == ON_POOL.info.path)
+            .for_each(|(_, pool)| pools.add(pool));
     }
     for section in file {
         section.schedules.keys().for_each(|name| schedules.add(name));
@@ -210,30 +324,51 @@ fn read_environment(inputs: &Inputs, file: [&Section; 2], program: &Program, pro
             entry.layer.get(OVERFLOW_TO.info).inspect(|to| pools.add(&to.text));
         }
     }
-    Reader { pools, schedules, knows_program: program.parts.is_some(), problems }.read(&inputs.variables)
+    Reader { pools, schedules, knows_program: program.parts.is_some(), problems }
+        .read(&inputs.variables)
 }
 
-fn resolve_schedules(sections: [&Section; 3], program: &Program, problems: &mut Problems) -> BTreeMap<String, ResolvedSchedule> {
+fn resolve_schedules(
+    sections: [&Section; 3],
+    program: &Program,
+    problems: &mut Problems,
+) -> BTreeMap<String, ResolvedSchedule> {
     let mut annotated = BTreeMap::new();
     for schedule in program.schedules.iter().flatten() {
-        if let Some((first, _)) = annotated.insert(schedule.name, (&schedule.origin, schedule.layer(problems))) {
+        if let Some((first, _)) =
+            annotated.insert(schedule.name, (&schedule.origin, schedule.layer(problems)))
+        {
             let problem = Problem::new(format_args!("two schedules are named `{}`", schedule.name));
-            problems.add(problem.at(first).at(&schedule.origin).help("give one of them `name = \"...\"`"));
+            problems.add(
+                problem.at(first).at(&schedule.origin).help("give one of them `name = \"...\"`"),
+            );
         }
     }
     let configured = sections.iter().flat_map(|section| &section.schedules);
-    for (name, entry) in configured.clone().filter(|(name, _)| !annotated.contains_key(name.as_str())) {
+    for (name, entry) in
+        configured.clone().filter(|(name, _)| !annotated.contains_key(name.as_str()))
+    {
         if program.schedules.is_some() {
             let help = suggest::choices(name, "schedules", annotated.keys().copied());
-            problems.add(Problem::new(format_args!("no `#[scheduled]` function is named `{name}`")).at(&entry.origin).help(help));
+            problems.add(
+                Problem::new(format_args!("no `#[scheduled]` function is named `{name}`"))
+                    .at(&entry.origin)
+                    .help(help),
+            );
         } else if program.parts.is_none() {
-            problems.notes.push(format!("{}: the schedule `{name}` is not checked: the program must have it", entry.origin));
+            problems.notes.push(format!(
+                "{}: the schedule `{name}` is not checked: the program must have it",
+                entry.origin
+            ));
         }
     }
-    let names: BTreeSet<_> = configured.map(|(name, _)| name.as_str()).chain(annotated.keys().copied()).collect();
+    let names: BTreeSet<_> =
+        configured.map(|(name, _)| name.as_str()).chain(annotated.keys().copied()).collect();
     let resolve = |name: &str| {
-        let overrides = sections.iter().filter_map(|section| Some(&section.schedules.get(name)?.layer));
-        let stack = Stack::new(annotated.get(name).map(|(_, layer)| layer).into_iter().chain(overrides));
+        let overrides =
+            sections.iter().filter_map(|section| Some(&section.schedules.get(name)?.layer));
+        let stack =
+            Stack::new(annotated.get(name).map(|(_, layer)| layer).into_iter().chain(overrides));
         (name.to_owned(), resolve_schedule(name, &stack, problems))
     };
     names.into_iter().map(resolve).collect()

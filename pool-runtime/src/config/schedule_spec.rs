@@ -25,8 +25,15 @@ impl ScheduleUse {
     }
 }
 
-pub(super) fn resolve_schedule(name: &str, stack: &Stack<'_>, problems: &mut Problems) -> ResolvedSchedule {
-    let mut rules: Vec<_> = [EVERY.info, FIXED_DELAY.info, CRON.info].into_iter().filter_map(|key| Some((key, stack.written(key)?))).collect();
+pub(super) fn resolve_schedule(
+    name: &str,
+    stack: &Stack<'_>,
+    problems: &mut Problems,
+) -> ResolvedSchedule {
+    let mut rules: Vec<_> = [EVERY.info, FIXED_DELAY.info, CRON.info]
+        .into_iter()
+        .filter_map(|key| Some((key, stack.written(key)?)))
+        .collect();
     rules.sort_by_key(|(_, found)| std::cmp::Reverse(found.rank));
     let chosen = rules.first();
     let is_chosen = |key: keys::KeyInfo| chosen.is_some_and(|(chosen, _)| chosen.path == key.path);
@@ -37,21 +44,35 @@ pub(super) fn resolve_schedule(name: &str, stack: &Stack<'_>, problems: &mut Pro
     };
     let written = || keys::SCHEDULE.iter().filter_map(|key| Some((*key, stack.written(*key)?)));
     if let Some((rule, choice)) = chosen.filter(|_| !stack.is_flawed()) {
-        for (key, found) in written().filter(|(key, found)| !applies(*key) && found.rank >= choice.rank) {
-            let message = format!("schedule `{name}`: `{}` does not go with `{}`", key.path, rule.path);
-            problems.add(Problem::new(message).at(found.origin).at(choice.origin).help("remove one of them"));
+        for (key, found) in
+            written().filter(|(key, found)| !applies(*key) && found.rank >= choice.rank)
+        {
+            let message =
+                format!("schedule `{name}`: `{}` does not go with `{}`", key.path, rule.path);
+            problems.add(
+                Problem::new(message).at(found.origin).at(choice.origin).help("remove one of them"),
+            );
         }
     }
     let zone = || stack.value(&ZONE).unwrap_or(jiff::tz::TimeZone::UTC);
     let rule = (stack.value(&EVERY).filter(|_| is_chosen(EVERY.info)).map(Rule::Every))
-        .or_else(|| stack.value(&FIXED_DELAY).filter(|_| is_chosen(FIXED_DELAY.info)).map(Rule::FixedDelay))
+        .or_else(|| {
+            stack.value(&FIXED_DELAY).filter(|_| is_chosen(FIXED_DELAY.info)).map(Rule::FixedDelay)
+        })
         .or_else(|| Some(Rule::Cron(stack.value(&CRON)?, zone())));
-    let timing = |rule| Timing { rule, initial_delay: stack.value(&INITIAL_DELAY), missed: stack.value(&MISSED).unwrap_or_default() };
+    let timing = |rule| Timing {
+        rule,
+        initial_delay: stack.value(&INITIAL_DELAY),
+        missed: stack.value(&MISSED).unwrap_or_default(),
+    };
     let pool = stack.find(&ON_POOL);
     ResolvedSchedule {
         pool_origin: pool.as_ref().map_or(Origin::BuiltIn, |pool| pool.origin.clone()),
         pool: pool.map_or_else(|| "timers".to_owned(), |pool| pool.value),
         timing: rule.filter(|_| stack.value(&ENABLED) != Some(false)).map(timing),
-        settings: written().filter(|(key, _)| applies(*key)).map(|(key, found)| stack.explain(key, found.value, "")).collect(),
+        settings: written()
+            .filter(|(key, _)| applies(*key))
+            .map(|(key, found)| stack.explain(key, found.value, ""))
+            .collect(),
     }
 }

@@ -39,7 +39,10 @@ fn properties(table: Table) -> Map<String, Value> {
     for group in table.iter().map(|key| key.split().0).filter(|group| !group.is_empty()) {
         let long = object(members(group));
         let short = keys::SHORTHANDS.iter().find(|(name, _)| *name == group);
-        properties.insert(group.to_owned(), short.map_or_else(|| long.clone(), |(_, key)| json!({ "anyOf": [value(key), long] })));
+        properties.insert(
+            group.to_owned(),
+            short.map_or_else(|| long.clone(), |(_, key)| json!({ "anyOf": [value(key), long] })),
+        );
     }
     properties
 }
@@ -51,7 +54,9 @@ fn value(key: &KeyInfo) -> Value {
         Shape::Duration => json!({ "type": "string", "examples": ["500ms", "30s", "5m"] }),
         Shape::OneOf(names) => json!({ "enum": names() }),
         Shape::Like(names) => json!({ "anyOf": [{ "enum": names() }, { "type": "string" }] }),
-        Shape::List => json!({ "type": ["array", "string", "integer"], "items": { "type": ["string", "integer"] } }),
+        Shape::List => {
+            json!({ "type": ["array", "string", "integer"], "items": { "type": ["string", "integer"] } })
+        }
     };
     value["description"] = json!(key.doc);
     value

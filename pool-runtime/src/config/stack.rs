@@ -35,7 +35,9 @@ impl Provider for Ranked<'_> {
                 entry.insert(path.to_owned(), text.into());
                 continue;
             };
-            if let Value::Dict(_, group) = entry.entry(group.to_owned()).or_insert_with(|| Dict::new().into()) {
+            if let Value::Dict(_, group) =
+                entry.entry(group.to_owned()).or_insert_with(|| Dict::new().into())
+            {
                 group.insert(name.to_owned(), text.into());
             }
         }
@@ -47,7 +49,8 @@ impl<'a> Stack<'a> {
     pub fn new(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
         let layers: Vec<_> = layers.into_iter().collect();
         let used = layers.iter().enumerate().filter(|(_, layer)| !layer.is_empty());
-        let figment = used.fold(Figment::new(), |figment, (rank, layer)| figment.merge(Ranked(rank, layer)));
+        let figment =
+            used.fold(Figment::new(), |figment, (rank, layer)| figment.merge(Ranked(rank, layer)));
         Self { layers, figment }
     }
 
@@ -60,7 +63,11 @@ impl<'a> Stack<'a> {
         self.layers.iter().find(|layer| layer.get(key).is_some())?;
         let value = self.figment.find_value(key.path).ok()?;
         let rank: usize = self.figment.get_metadata(value.tag())?.name.parse().ok()?;
-        Some(Found { value: value.into_string()?, origin: &self.layers[rank].get(key)?.origin, rank })
+        Some(Found {
+            value: value.into_string()?,
+            origin: &self.layers[rank].get(key)?.origin,
+            rank,
+        })
     }
 
     pub fn find<T>(&self, key: &Key<T>) -> Option<Found<'a, T>> {
@@ -75,10 +82,12 @@ impl<'a> Stack<'a> {
     /// Explains the effective `value` of a key. `unset` is the source to give if no layer sets it.
     pub fn explain(&self, key: KeyInfo, value: String, unset: &str) -> Setting {
         let found = self.written(key);
-        let source = found.as_ref().map_or_else(|| unset.to_owned(), |found| found.origin.to_string());
+        let source =
+            found.as_ref().map_or_else(|| unset.to_owned(), |found| found.origin.to_string());
         let profile = found.as_ref().and_then(|found| self.layers[found.rank].profile.clone());
         let is_override = found.as_ref().is_some_and(|found| matches!(found.origin, Origin::Live));
-        let formula = found.map(|found| found.value).filter(|text| text.to_lowercase().contains("cpus"));
+        let formula =
+            found.map(|found| found.value).filter(|text| text.to_lowercase().contains("cpus"));
         Setting { key: key.path, value, formula, source, profile, is_override }
     }
 }

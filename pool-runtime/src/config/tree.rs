@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use figment::value::{Dict, Value};
 use figment::Figment;
+use figment::value::{Dict, Value};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
 
@@ -36,6 +36,11 @@ impl Node {
     pub fn from_yaml(name: &str, text: &str, problems: &mut Problems) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}');
         let source = SourceText::new(name, text);
+        // As pasted from a web page. The parser would take it for part of a key.
+        if let Some(problem) = odd_indentation(text, &source, '\u{a0}', usize::MAX) {
+            problems.add(problem);
+            return None;
+        }
         let options = serde_saphyr::options! {
             with_snippet: false,
             strict_booleans: true,
@@ -44,7 +49,9 @@ impl Node {
         };
         match serde_saphyr::from_str_with_options::<Option<Spanned<Raw>>>(text, options) {
             Ok(Some(root)) => Some(Self::from_raw(root, text, &source)),
-            Ok(None) => Some(Self { origin: Origin::Code(name.to_owned()), content: Content::Empty }),
+            Ok(None) => {
+                Some(Self { origin: Origin::Code(name.to_owned()), content: Content::Empty })
+            }
             Err(error) => {
                 problems.add(syntax_problem(&error, text, &source));
                 None
@@ -59,9 +66,16 @@ impl Node {
             Raw::Empty => Content::Empty,
             Raw::Text(text) => Content::Text(text),
             // As written, so that each key reads it by its own rules.
-            Raw::Typed => Content::Text(spot.span.clone().and_then(|span| text.get(span)).unwrap_or_default().to_owned()),
+            Raw::Typed => Content::Text(
+                spot.span.clone().and_then(|span| text.get(span)).unwrap_or_default().to_owned(),
+            ),
             Raw::List(items) => Content::List(items.into_iter().map(node).collect()),
-            Raw::Map(entries) => Content::Map(entries.into_iter().map(|(key, value)| (node(key).into_name(), node(value))).collect()),
+            Raw::Map(entries) => Content::Map(
+                entries
+                    .into_iter()
+                    .map(|(key, value)| (node(key).into_name(), node(value)))
+                    .collect(),
+            ),
         };
         Self { origin: Origin::File(spot), content }
     }
@@ -72,14 +86,22 @@ impl Node {
     }
 
     pub fn from_figment(figment: &Figment, problems: &mut Problems) -> Option<Self> {
-        let root = figment.find_value("").or_else(|error| if error.missing() { Ok(Dict::new().into()) } else { Err(error) });
-        root.map(|root| Self::from_value(root, figment)).map_err(|error| problems.add(Problem::new(error))).ok()
+        let root = figment
+            .find_value("")
+            .or_else(|error| if error.missing() { Ok(Dict::new().into()) } else { Err(error) });
+        root.map(|root| Self::from_value(root, figment))
+            .map_err(|error| problems.add(Problem::new(error)))
+            .ok()
     }
 
     fn from_value(value: Value, figment: &Figment) -> Self {
         let origin = Origin::Code(figment.get_metadata(value.tag()).map_or_else(
             || "the figment".to_owned(),
-            |it| it.source.as_ref().map_or_else(|| it.name.to_string(), |source| format!("{} {source}", it.name)),
+            |it| {
+                it.source
+                    .as_ref()
+                    .map_or_else(|| it.name.to_string(), |source| format!("{} {source}", it.name))
+            },
         ));
         let node = |value| Self::from_value(value, figment);
         let entry = |(text, value)| {
@@ -127,31 +149,56 @@ impl Origin {
 fn spot(location: Location, source: &Arc<SourceText>) -> Spot {
     let (start, length) = (location.span().byte_offset(), location.span().byte_len());
     let span = start.map(|start| start as usize..(start + length.unwrap_or(0)) as usize);
-    Spot { source: source.clone(), line: location.line() as usize, column: location.column() as usize, span }
+    Spot {
+        source: source.clone(),
+        line: location.line() as usize,
+        column: location.column() as usize,
+        span,
+    }
 }
 
 fn syntax_problem(error: &serde_saphyr::Error, text: &str, source: &Arc<SourceText>) -> Problem {
-    if error.budget_breach().is_some() {
-        let limits = format!("the limits are {MAX_DEPTH} levels and {MAX_NODES} nodes, with aliases expanded");
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    if error.budget_breach().is_some() || message.contains("recursion limit") {
+        let limits = format!(
+            "the limits are {MAX_DEPTH} levels and {MAX_NODES} nodes, with aliases expanded"
+        );
         return Problem::new(format_args!("{} is too deep or too large", source.name)).help(limits);
     }
     let spot = error.location().map(|location| spot(location, source));
-    // Such indentation often derails the parser a line or two later, in some other way.
-    let mut offset = 0;
-    let odd_indent = text.split('\n').take(spot.as_ref().map_or(0, |spot| spot.line + 1)).enumerate().find_map(|(index, line)| {
-        let start = std::mem::replace(&mut offset, 0) + line.len() - line.trim_start_matches(' ').len();
-        offset = start + line.trim_start_matches(' ').len() + 1;
-        let odd = line.trim_start_matches(' ').chars().next().filter(|c| matches!(c, '\t' | '\u{a0}'))?;
-        let spot = Spot { source: source.clone(), line: index + 1, column: 1, span: Some(start..start + odd.len_utf8()) };
-        (!line.trim().is_empty() && !line.trim().starts_with('#')).then_some((odd, spot))
-    });
-    if let Some((odd, spot)) = odd_indent {
-        let what = if odd == '\t' { "a tab" } else { "a no-break space" };
-        return Problem::new(format_args!("this line is indented with {what}")).at(&Origin::File(spot)).help("YAML is indented with plain spaces only");
-    }
-    let message = error.render_with_formatter(&UserMessageFormatter);
-    let message = message.split(" at line ").next().unwrap_or_default();
-    Problem::new(message).at(&spot.map_or_else(|| Origin::Code(source.name.clone()), Origin::File))
+    // A tab may derail the parser on the line before it, or some lines after.
+    let lines = spot.as_ref().map_or(0, |spot| spot.line + 1);
+    odd_indentation(text, source, '\t', lines).unwrap_or_else(|| {
+        let place = spot.map_or_else(|| Origin::Code(source.name.clone()), Origin::File);
+        Problem::new(message.split(" at line ").next().unwrap_or_default()).at(&place)
+    })
+}
+
+/// The first of the first `lines` lines that is indented with `odd`.
+fn odd_indentation(
+    text: &str,
+    source: &Arc<SourceText>,
+    odd: char,
+    lines: usize,
+) -> Option<Problem> {
+    let mut end = 0;
+    let spot = (1..=lines).zip(text.split_inclusive('\n')).find_map(|(line, text)| {
+        end += text.len();
+        let rest = text.trim_start_matches(' ');
+        let says_something =
+            !rest.trim().is_empty() && !(odd == '\t' && rest.trim().starts_with('#'));
+        let span = Some(end - rest.len()..end - rest.len() + odd.len_utf8());
+        (rest.starts_with(odd) && says_something).then(|| Spot {
+            source: source.clone(),
+            line,
+            column: 1,
+            span,
+        })
+    })?;
+    let what = if odd == '\t' { "a tab" } else { "a no-break space" };
+    let problem =
+        Problem::new(format_args!("this line is indented with {what}")).at(&Origin::File(spot));
+    Some(problem.help("YAML is indented with plain spaces only"))
 }
 
 enum Raw {
@@ -201,10 +248,14 @@ impl<'de> de::Visitor<'de> for RawVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::Map)
     }
 }

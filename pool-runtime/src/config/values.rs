@@ -38,13 +38,17 @@ pub(super) fn boolean(text: &str) -> Parsed<bool> {
 
 pub(super) fn threads(text: &str) -> Parsed<Count> {
     match Count::parse(text)? {
-        Count::Literal(count) if count > MAX_THREADS => Err(format!("`{text}` is over the limit of {MAX_THREADS} threads")),
+        Count::Literal(count) if count > MAX_THREADS => {
+            Err(format!("`{text}` is over the limit of {MAX_THREADS} threads"))
+        }
         count => Ok(count),
     }
 }
 
 pub(super) fn some_threads(text: &str) -> Parsed<Count> {
-    Some(threads(text)?).filter(|count| *count != Count::Literal(0)).ok_or_else(|| "a pool needs at least 1 thread".into())
+    Some(threads(text)?)
+        .filter(|count| *count != Count::Literal(0))
+        .ok_or_else(|| "a pool needs at least 1 thread".into())
 }
 
 /// `None` is unbounded.
@@ -52,11 +56,15 @@ pub(super) fn capacity(text: &str) -> Parsed<Option<Count>> {
     if fold(text) == "unbounded" {
         return Ok(None);
     }
-    match Count::parse(text).map_err(|problem| format!("{problem}; for no limit, write `unbounded`"))? {
-        Count::Literal(0) => Err("a capacity of 0 holds nothing; for that, write `queue: synchronous`".into()),
-        Count::Literal(count) if count > MAX_CAPACITY => {
-            Err(format!("`{text}` is over the limit of {MAX_CAPACITY}; for no limit, write `unbounded`"))
+    match Count::parse(text)
+        .map_err(|problem| format!("{problem}; for no limit, write `unbounded`"))?
+    {
+        Count::Literal(0) => {
+            Err("a capacity of 0 holds nothing; for that, write `queue: synchronous`".into())
         }
+        Count::Literal(count) if count > MAX_CAPACITY => Err(format!(
+            "`{text}` is over the limit of {MAX_CAPACITY}; for no limit, write `unbounded`"
+        )),
         count => Ok(Some(count)),
     }
 }
@@ -65,18 +73,27 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     let plain = text.replace('_', "").to_lowercase();
     match plain.parse::<f64>() {
         Ok(0.0) => return Ok(Duration::ZERO),
-        Ok(number) if number.is_finite() => return Err(format!("`{text}` needs a unit, as in `{text}s` or `{text}ms`")),
+        Ok(number) if number.is_finite() => {
+            return Err(format!("`{text}` needs a unit, as in `{text}s` or `{text}ms`"));
+        }
         _ => {}
     }
     // `1,000ms` would be read as one millisecond, with a decimal comma.
-    let has_comma = plain.split(',').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_digit()));
-    let span = plain.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let has_comma =
+        plain.split(',').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_digit()));
+    let span = plain
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let time = span.ok().filter(|_| !has_comma).and_then(|time| time.try_into().ok());
-    time.ok_or_else(|| format!("`{text}` is not a duration; write it as `500ms`, `30s`, `1m30s`, `2h` or `7d`"))
+    time.ok_or_else(|| {
+        format!("`{text}` is not a duration; write it as `500ms`, `30s`, `1m30s`, `2h` or `7d`")
+    })
 }
 
 pub(super) fn period(text: &str) -> Parsed<Duration> {
-    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or_else(|| format!("`{text}` must be longer than zero"))
+    Some(duration(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| format!("`{text}` must be longer than zero"))
 }
 
 /// `none` switches off what a lower layer has set.
@@ -101,7 +118,9 @@ fn find<K: Keyword + Clone>(folded: &str) -> Option<K> {
 }
 
 pub(super) fn keyword<K: Keyword + Clone>(text: &str) -> Parsed<K> {
-    find(&fold(text)).ok_or_else(|| format!("`{text}` is not known; {}", suggest::choices(text, "choices", names::<K>())))
+    find(&fold(text)).ok_or_else(|| {
+        format!("`{text}` is not known; {}", suggest::choices(text, "choices", names::<K>()))
+    })
 }
 
 pub(super) fn queue_kind(text: &str) -> Parsed<QueueKind> {
@@ -109,20 +128,26 @@ pub(super) fn queue_kind(text: &str) -> Parsed<QueueKind> {
     let ours = match folded.as_str() {
         "linkedblockingdeque" => "deque",
         "linkedtransferqueue" => "transfer",
-        other => ["blockingqueue", "queue"].iter().find_map(|java| other.strip_suffix(java)).unwrap_or(other),
+        other => ["blockingqueue", "queue"]
+            .iter()
+            .find_map(|java| other.strip_suffix(java))
+            .unwrap_or(other),
     };
     Ok(find(ours).unwrap_or_else(|| QueueKind::Custom(text.to_owned())))
 }
 
 pub(super) fn rejection(text: &str) -> Parsed<Rejection> {
     let folded = fold(text);
-    Ok(find(folded.strip_suffix("policy").unwrap_or(&folded)).unwrap_or_else(|| Rejection::Custom(text.to_owned())))
+    Ok(find(folded.strip_suffix("policy").unwrap_or(&folded))
+        .unwrap_or_else(|| Rejection::Custom(text.to_owned())))
 }
 
 pub(super) fn thread_name(text: &str) -> Parsed<String> {
     let rest = text.replace("{pool}", "").replace("{n}", "");
     if rest.contains(['{', '}', '%']) || text.contains(char::is_control) {
-        return Err(format!("`{text}` is not a thread name; its only placeholders are `{{pool}}` and `{{n}}`"));
+        return Err(format!(
+            "`{text}` is not a thread name; its only placeholders are `{{pool}}` and `{{n}}`"
+        ));
     }
     Ok(text.to_owned())
 }
@@ -135,16 +160,24 @@ pub(super) fn stack_size(text: &str) -> Parsed<usize> {
     }
 }
 
-pub(super) const PRIORITIES: [(&str, u8); 5] = [("lowest", 1), ("low", 3), ("normal", 5), ("high", 7), ("highest", 10)];
+pub(super) const PRIORITIES: [(&str, u8); 5] =
+    [("lowest", 1), ("low", 3), ("normal", 5), ("high", 7), ("highest", 10)];
 
 pub(super) fn priority(text: &str) -> Parsed<u8> {
     let named = PRIORITIES.iter().find(|(name, _)| *name == fold(text)).map(|(_, level)| *level);
     let level = named.or_else(|| text.parse().ok().filter(|level| (1..=10).contains(level)));
-    level.ok_or_else(|| format!("`{text}` is not 1 to 10, `lowest`, `low`, `normal`, `high` or `highest`"))
+    level.ok_or_else(|| {
+        format!("`{text}` is not 1 to 10, `lowest`, `low`, `normal`, `high` or `highest`")
+    })
 }
 
 pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
-    Ok(text.split(',').map(str::trim).filter(|item| !item.is_empty() && *item != "none").map(str::to_owned).collect())
+    Ok(text
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty() && *item != "none")
+        .map(str::to_owned)
+        .collect())
 }
 
 pub(super) fn cpu_list(text: &str) -> Parsed<Vec<usize>> {
@@ -156,20 +189,30 @@ pub(super) fn cpu_list(text: &str) -> Parsed<Vec<usize>> {
     let ranges: Option<Vec<_>> = list(text)?.iter().map(range).collect();
     let cpus: BTreeSet<_> = ranges.into_iter().flatten().flatten().collect();
     if cpus.is_empty() {
-        return Err(format!("`{text}` is not a list of CPUs from 0 to {MAX_CPU}; write it as `[0, 1]` or `0-3,8`"));
+        return Err(format!(
+            "`{text}` is not a list of CPUs from 0 to {MAX_CPU}; write it as `[0, 1]` or `0-3,8`"
+        ));
     }
     Ok(cpus.into_iter().collect())
 }
 
 /// A bare port is on loopback.
 pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
-    let loopback = text.strip_prefix("localhost:").unwrap_or(text).parse().map(|port| ([127, 0, 0, 1], port).into());
-    loopback.or_else(|_| text.parse()).map_err(|_| format!("`{text}` is not an address such as `127.0.0.1:9100`"))
+    let loopback = text
+        .strip_prefix("localhost:")
+        .unwrap_or(text)
+        .parse()
+        .map(|port| ([127, 0, 0, 1], port).into());
+    loopback
+        .or_else(|_| text.parse())
+        .map_err(|_| format!("`{text}` is not an address such as `127.0.0.1:9100`"))
 }
 
 pub(super) fn token(text: &str) -> Parsed<String> {
     if text.len() < SHORTEST_TOKEN || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(format!("a token is at least {SHORTEST_TOKEN} visible ASCII characters, as from `openssl rand -hex 16`"));
+        return Err(format!(
+            "a token is at least {SHORTEST_TOKEN} visible ASCII characters, as from `openssl rand -hex 16`"
+        ));
     }
     Ok(text.to_owned())
 }

@@ -42,7 +42,8 @@ pub(super) struct Usage {
 impl Usage {
     /// Time waiting for each unit of time computing.
     pub fn ratio(usages: impl Iterator<Item = Self>) -> Option<f64> {
-        let (computing, waiting) = usages.fold((0.0, 0.0), |sum, it| (sum.0 + it.computing, sum.1 + it.waiting));
+        let (computing, waiting) =
+            usages.fold((0.0, 0.0), |sum, it| (sum.0 + it.computing, sum.1 + it.waiting));
         (computing > 0.0).then(|| (waiting / computing).max(0.0))
     }
 }
@@ -82,7 +83,12 @@ struct Sighting {
 impl Seat {
     pub fn new(name: String, stealer: Option<Stealer<Job>>) -> Self {
         let started = Clock::System.now();
-        let time = TimeSheet { started, idle: Duration::ZERO, idle_since: None, last_read: Usage::default() };
+        let time = TimeSheet {
+            started,
+            idle: Duration::ZERO,
+            idle_since: None,
+            last_read: Usage::default(),
+        };
         Self {
             serial: Solo::default(),
             since: AtomicU64::new(UNKNOWN),
@@ -149,7 +155,8 @@ impl Seat {
     pub fn usage(&self) -> Option<Usage> {
         let cpu = self.thread.cpu_times()?;
         let time = lock(&self.time);
-        let busy = (time.idle_since.unwrap_or_else(|| Clock::System.now()) - time.started).saturating_sub(time.idle);
+        let busy = (time.idle_since.unwrap_or_else(|| Clock::System.now()) - time.started)
+            .saturating_sub(time.idle);
         let waiting = busy.as_secs_f64() - (cpu.running + cpu.runnable).as_secs_f64();
         Some(Usage { computing: cpu.running.as_secs_f64(), waiting })
     }
@@ -158,7 +165,10 @@ impl Seat {
     pub fn recent_usage(&self) -> Option<Usage> {
         let now = self.usage()?;
         let last = std::mem::replace(&mut lock(&self.time).last_read, now);
-        Some(Usage { computing: now.computing - last.computing, waiting: now.waiting - last.waiting })
+        Some(Usage {
+            computing: now.computing - last.computing,
+            waiting: now.waiting - last.waiting,
+        })
     }
 
     #[inline]

@@ -80,7 +80,9 @@ impl Engine {
             }
             if route == Route::Full {
                 return match start_error {
-                    Some(error) if state.threads == 0 => Offer::Refused(job, Verdict::no_thread(&error)),
+                    Some(error) if state.threads == 0 => {
+                        Offer::Refused(job, Verdict::no_thread(&error))
+                    }
                     error => Offer::Full(job, state, error),
                 };
             }

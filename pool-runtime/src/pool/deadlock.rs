@@ -62,7 +62,12 @@ impl Drop for Waiting {
 
 /// Registers this thread's wait, or says why it would never end. A thread that may not fail
 /// wakes the others in the cycle instead, and one of them finds it again.
-pub(super) fn enter(engine: &Arc<Engine>, awaited: Awaited, waker: &Waker, may_fail: bool) -> Result<Waiting, Verdict> {
+pub(super) fn enter(
+    engine: &Arc<Engine>,
+    awaited: Awaited,
+    waker: &Waker,
+    may_fail: bool,
+) -> Result<Waiting, Verdict> {
     let employer = worker::current_engine();
     if employer.is_none() && task::running(|task| task.is_none()) {
         return Ok(Waiting(None));
@@ -85,7 +90,8 @@ pub(super) fn enter(engine: &Arc<Engine>, awaited: Awaited, waker: &Waker, may_f
             Err(Verdict::new(TaskError::Deadlock, chain))
         }
         Ok(stuck) => {
-            let others: Vec<_> = stuck[1..].iter().map(|other| graph[other].waker.clone()).collect();
+            let others: Vec<_> =
+                stuck[1..].iter().map(|other| graph[other].waker.clone()).collect();
             drop(graph);
             wake_all(others);
             Ok(waiting)
@@ -134,7 +140,8 @@ impl Wait {
     fn need(&self, state: &State) -> Need {
         match &self.awaited {
             Awaited::Task(_, cell) => {
-                let can_help = self.works_for(&self.engine) && self.engine.discipline != Discipline::Strict;
+                let can_help =
+                    self.works_for(&self.engine) && self.engine.discipline != Discipline::Strict;
                 match cell.place() {
                     Place::Queued(_) | Place::Forked if can_help => Need::Nothing,
                     Place::InLane { lane, .. } if !will_end_alone(cell) => {
@@ -150,7 +157,11 @@ impl Wait {
                     || state.timers.has_pending()
                     || turn.is_some_and(|turn| state.blocked.is_notified(turn));
                 // With a worker to spare, room depends on which lanes move: a doubt.
-                if room || will_change || state.load() < state.threads { Need::Nothing } else { need_of_pool(state) }
+                if room || will_change || state.load() < state.threads {
+                    Need::Nothing
+                } else {
+                    need_of_pool(state)
+                }
             }
         }
     }

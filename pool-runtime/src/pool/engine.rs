@@ -184,7 +184,8 @@ impl Engine {
             return None;
         }
         state.watch(&self.progress);
-        let room = state.load() < state.threads || state.threads < state.ceiling || state.has_slot();
+        let room =
+            state.load() < state.threads || state.threads < state.ceiling || state.has_slot();
         let delay_room = state.timers.len() > 0 && state.has_slot_for_delay();
         if room || delay_room || state.phase != PoolState::Running {
             self.progress.unwatch();
@@ -234,7 +235,12 @@ impl Engine {
     }
 
     /// Ends a task that has not started, wherever it waits. Returns false if it is too late.
-    pub(super) fn revoke(self: &Arc<Self>, site: &'static Site, cell: &CellRef, verdict: &Verdict) -> bool {
+    pub(super) fn revoke(
+        self: &Arc<Self>,
+        site: &'static Site,
+        cell: &CellRef,
+        verdict: &Verdict,
+    ) -> bool {
         let Some(claim) = Job::second(site, cell).claim() else { return false };
         self.withdraw(cell);
         self.fail(claim, verdict);
@@ -251,7 +257,8 @@ pub(super) struct Verdict {
 
 impl Verdict {
     pub const CANCELLED: Self = Self::fixed(TaskError::Cancelled, "it had not started");
-    pub const EXPIRED: Self = Self::fixed(TaskError::Expired, "it did not start within its `queue_timeout`");
+    pub const EXPIRED: Self =
+        Self::fixed(TaskError::Expired, "it did not start within its `queue_timeout`");
     pub const SHUT_DOWN: Self = Self::fixed(TaskError::ShutDown, "the pool has shut down");
 
     pub const fn fixed(cause: Cause, message: &'static str) -> Self {

@@ -100,10 +100,23 @@ impl Engine {
         lock(&self.events.listeners).push(listener);
     }
 
-    pub(super) fn emit(&self, kind: EventKind, function: Option<&'static str>, message: impl Display) {
+    pub(super) fn emit(
+        &self,
+        kind: EventKind,
+        function: Option<&'static str>,
+        message: impl Display,
+    ) {
         let limit = self.events.limits.get(kind as usize);
-        let Some(suppressed) = limit.map_or(Some(0), |limit| limit.pass(self.clock.now())) else { return };
-        let event = Event { kind, pool: self.name.to_string(), function, message: message.to_string(), suppressed };
+        let Some(suppressed) = limit.map_or(Some(0), |limit| limit.pass(self.clock.now())) else {
+            return;
+        };
+        let event = Event {
+            kind,
+            pool: self.name.to_string(),
+            function,
+            message: message.to_string(),
+            suppressed,
+        };
         // Only a stuck task is worth stderr: the rest reach a caller, or are the pool at work.
         match kind {
             EventKind::Stuck => report::warn(&event),

@@ -51,7 +51,8 @@ impl Pool {
             task.stop(&Verdict::fixed(TaskError::Expired, OUT_OF_TIME));
         }
         let result = |(task, in_time): (Task<T>, bool)| {
-            let late = TaskError::Expired(Failure::new(task.site(), &self.engine().name, OUT_OF_TIME));
+            let late =
+                TaskError::Expired(Failure::new(task.site(), &self.engine().name, OUT_OF_TIME));
             match task.is_finished().then(|| task.join()) {
                 Some(result) if in_time || result.is_err() => result,
                 _ => Err(late),
@@ -126,7 +127,11 @@ impl Pool {
 
     /// Submits a task that is of no use after `deadline`, so that a full pool cannot hold the
     /// caller past it.
-    fn submit_by<T: Send + 'static>(&self, deadline: Moment, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+    fn submit_by<T: Send + 'static>(
+        &self,
+        deadline: Moment,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Task<T> {
         if deadline == Moment::NEVER {
             return self.submit(task);
         }
@@ -150,7 +155,11 @@ pub struct AnyError<E> {
 
 impl<E: fmt::Display> fmt::Display for AnyError<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.timed_out { "no task succeeded in time" } else { "no task succeeded" })?;
+        f.write_str(if self.timed_out {
+            "no task succeeded in time"
+        } else {
+            "no task succeeded"
+        })?;
         match (self.returned.first(), self.failed.first()) {
             (Some(error), _) => write!(f, "; one returned: {error}"),
             (None, Some(error)) => write!(f, "; {error}"),
@@ -234,7 +243,9 @@ impl<T: Send + 'static> CompletionQueue<T> {
             drop(inbox);
             match woken {
                 Some(slot) if self.watch(slot) => return Some(slot),
-                None if !may_help || !self.tasks.iter().any(|(_, task)| task.help()) => return None,
+                None if !may_help || !self.tasks.iter().any(|(_, task)| task.help()) => {
+                    return None;
+                }
                 _ => {}
             }
         };
@@ -260,6 +271,9 @@ impl<T: Send + 'static> Iterator for CompletionQueue<T> {
 
 impl<T> fmt::Debug for CompletionQueue<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CompletionQueue").field("pool", &self.pool).field("len", &self.tasks.len()).finish()
+        f.debug_struct("CompletionQueue")
+            .field("pool", &self.pool)
+            .field("len", &self.tasks.len())
+            .finish()
     }
 }

@@ -62,7 +62,11 @@ impl<T> Task<T> {
     ///
     /// Gives the handle back if the time runs out. The task is not affected.
     pub fn join_timeout(mut self, timeout: Duration) -> Result<Result<T, TaskError>, Self> {
-        if self.finishes_by(self.home.clock.after(Some(timeout))) { Ok(self.result()) } else { Err(self) }
+        if self.finishes_by(self.home.clock.after(Some(timeout))) {
+            Ok(self.result())
+        } else {
+            Err(self)
+        }
     }
 
     /// Whether `join` would return at once.
@@ -115,7 +119,8 @@ impl<T> Future for Task<T> {
         // An async body may be racing this task against a timer, so its worker steps in only
         // when no other is free.
         let engine = &*self.home;
-        let ready = self.watch(cx.waker()) || (worker::is_current(engine) && engine.is_backlogged() && self.help());
+        let ready = self.watch(cx.waker())
+            || (worker::is_current(engine) && engine.is_backlogged() && self.help());
         if ready && self.is_finished() { Poll::Ready(self.result()) } else { Poll::Pending }
     }
 }

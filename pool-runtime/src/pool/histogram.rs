@@ -34,7 +34,9 @@ impl Recorder {
         let bucket = BOUNDS.partition_point(|&bound| u128::from(bound) < time.as_nanos());
         self.counts[bucket].fetch_add(count, Relaxed);
         let seconds = time.as_secs_f64() * count as f64;
-        let _ = self.sum.fetch_update(Relaxed, Relaxed, |sum| Some((f64::from_bits(sum) + seconds).to_bits()));
+        let _ = self
+            .sum
+            .fetch_update(Relaxed, Relaxed, |sum| Some((f64::from_bits(sum) + seconds).to_bits()));
     }
 
     pub fn snapshot(&self) -> Histogram {

@@ -42,9 +42,11 @@ impl Key {
 
 impl PartialEq for Key {
     fn eq(&self, other: &Self) -> bool {
-        let equal = || crate::report::contain("a key's `eq`", || (*self.value).equals(&*other.value));
+        let equal =
+            || crate::report::contain("a key's `eq`", || (*self.value).equals(&*other.value));
         // In doubt keys are equal: that costs parallelism, never order.
-        self.hash == other.hash && (Arc::ptr_eq(&self.value, &other.value) || equal().unwrap_or(true))
+        self.hash == other.hash
+            && (Arc::ptr_eq(&self.value, &other.value) || equal().unwrap_or(true))
     }
 }
 
@@ -125,7 +127,8 @@ impl Lanes {
     }
 
     pub fn remove(&mut self, lane: u32, slot: u32, cell: &CellRef) -> Option<Job> {
-        let (_, job) = self.lanes.get_mut(lane)?.waiting.remove_if(slot, |(_, job)| job.is(cell))?;
+        let (_, job) =
+            self.lanes.get_mut(lane)?.waiting.remove_if(slot, |(_, job)| job.is(cell))?;
         self.waiting -= 1;
         Some(job)
     }

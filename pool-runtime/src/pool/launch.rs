@@ -26,7 +26,8 @@ pub(super) struct Launch {
 impl State {
     /// A worker's first task takes no slot in the queue.
     pub fn reserve_thread(&mut self, first: Option<Job>) -> Launch {
-        (self.threads, self.live, self.started) = (self.threads + 1, self.live + 1, self.started + 1);
+        (self.threads, self.live, self.started) =
+            (self.threads + 1, self.live + 1, self.started + 1);
         self.accepted += u64::from(first.is_some());
         Launch { setup: self.setup.clone(), first, number: self.started, threads: self.threads }
     }
@@ -83,11 +84,16 @@ impl Engine {
         let name = setup.spec.threads.name.replace("{n}", &launch.number.to_string());
         let name = name.replace("{pool}", &self.name);
         let pending = Arc::new(Pending { engine: self.clone(), launch: Mutex::new(Some(launch)) });
-        let worker = WorkerThread { name, stack_size: setup.spec.threads.stack_size, pending: pending.clone() };
+        let worker = WorkerThread {
+            name,
+            stack_size: setup.spec.threads.stack_size,
+            pending: pending.clone(),
+        };
         let start = move || match &setup.factory {
             None => worker.builder().spawn(|| worker.run()),
-            Some(factory) => report::catch(|| factory.spawn(worker))
-                .unwrap_or_else(|panic| Err(io::Error::other(format!("the thread factory panicked: {panic}")))),
+            Some(factory) => report::catch(|| factory.spawn(worker)).unwrap_or_else(|panic| {
+                Err(io::Error::other(format!("the thread factory panicked: {panic}")))
+            }),
         };
         let error = match thread_settings::start_unhindered(&self.baseline, start) {
             Ok(handle) => {
@@ -139,7 +145,8 @@ impl Drop for Pending {
             state.accepted -= 1;
             state.enqueue(job, 0, &self.engine.clock);
         }
-        self.engine.undo_start(state, &io::Error::other("the thread factory did not run its worker"));
+        self.engine
+            .undo_start(state, &io::Error::other("the thread factory did not run its worker"));
     }
 }
 

@@ -37,21 +37,13 @@ impl Fate {
             TaskError::ShutDown(_) => Self::ShutDown,
         }
     }
-
-    #[inline]
-    pub fn of_run(outcome: &Outcome) -> Option<Self> {
-        match outcome {
-            Outcome::Returned => None,
-            Outcome::Failed(_) => Some(Self::Failed),
-            Outcome::Panicked(_) => Some(Self::Panicked),
-        }
-    }
 }
 
 #[derive(Default)]
 pub(super) struct Account {
     fates: [AtomicU64; Fate::ShutDown as usize + 1],
     completed: Mutex<Completed>,
+    last_failure: Mutex<Option<String>>,
     pub queue_wait: Recorder,
     pub run_time: Recorder,
 }
@@ -83,11 +75,29 @@ impl Account {
         self.fates[fate as usize].fetch_add(1, Relaxed);
     }
 
+    /// Counts a run that panicked or returned an `Err`.
+    #[inline]
+    pub fn note(&self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Returned => {}
+            Outcome::Failed(text) => self.note_failure(Fate::Failed, text),
+            Outcome::Panicked(text) => self.note_failure(Fate::Panicked, text),
+        }
+    }
+
+    #[cold]
+    fn note_failure(&self, fate: Fate, text: &str) {
+        const KEPT: usize = 500;
+        *lock(&self.last_failure) = Some(text[..text.floor_char_boundary(KEPT)].to_owned());
+        self.count(fate);
+    }
+
     fn outcomes(&self) -> Outcomes {
         let fate = |fate| self.fates[fate as usize].load(Relaxed);
         let completed = lock(&self.completed);
         Outcomes {
-            completed: completed.by_retired + completed.by_worker.iter().map(|it| it.get()).sum::<u64>(),
+            completed: completed.by_retired
+                + completed.by_worker.iter().map(|it| it.get()).sum::<u64>(),
             ran_on_caller: fate(Fate::RanOnCaller),
             overflowed: fate(Fate::Overflowed),
             rejected: fate(Fate::Rejected),
@@ -115,7 +125,10 @@ impl Ledger {
     }
 
     pub fn totals(&self) -> Outcomes {
-        lock(&self.0).values().map(|account| account.outcomes()).fold(Outcomes::default(), Outcomes::plus)
+        lock(&self.0)
+            .values()
+            .map(|account| account.outcomes())
+            .fold(Outcomes::default(), Outcomes::plus)
     }
 
     pub fn functions(&self) -> Vec<FunctionStats> {
@@ -123,6 +136,7 @@ impl Ledger {
         let stats = |(name, account): (_, Arc<Account>)| FunctionStats {
             name,
             outcomes: account.outcomes(),
+            last_failure: lock(&account.last_failure).clone(),
             queue_wait: account.queue_wait.snapshot(),
             run_time: account.run_time.snapshot(),
         };

@@ -120,7 +120,11 @@ impl Engine {
     }
 
     /// These waits are on real time even under a manual clock, which nobody moves at exit.
-    fn watch<T>(&self, timeout: Duration, mut check: impl FnMut(&mut State) -> Option<T>) -> Option<T> {
+    fn watch<T>(
+        &self,
+        timeout: Duration,
+        mut check: impl FnMut(&mut State) -> Option<T>,
+    ) -> Option<T> {
         let mut turn = None;
         let result = Clock::System.wait(Clock::System.after(Some(timeout)), |waker| {
             let mut state = self.state.lock();

@@ -49,7 +49,7 @@ pub use options::{Options, TaskBuilder};
 pub use parts::{PoolHooks, QueuedTask, RejectionHandler, TaskInfo, ThreadFactory, WorkQueue};
 pub use public::Pool;
 pub(crate) use public::WeakPool;
-pub(crate) use running::{is_worker, leave_pool_for_exit};
 pub use running::{Cancelled, cancelled, sleep};
+pub(crate) use running::{is_worker, leave_pool_for_exit};
 pub use stats::{FunctionStats, Outcomes, PoolState, Resize, Stats, Status, WorkerStatus};
 pub use ticket::Ticket;

@@ -49,7 +49,10 @@ impl Options {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self { priority: None, key: None, delay: None, queue_timeout: None, due: None, .. })
+        matches!(
+            self,
+            Self { priority: None, key: None, delay: None, queue_timeout: None, due: None, .. }
+        )
     }
 }
 

@@ -54,7 +54,9 @@ pub trait ThreadFactory: Send + Sync + 'static {
     fn spawn(&self, worker: WorkerThread) -> io::Result<JoinHandle<()>>;
 }
 
-impl<F: Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static> ThreadFactory for F {
+impl<F: Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static> ThreadFactory
+    for F
+{
     fn spawn(&self, worker: WorkerThread) -> io::Result<JoinHandle<()>> {
         self(worker)
     }

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::handle::{CancelOnDrop, Home, Revoker};
 use super::submission::{Caller, Refused, Submission, Submitted};
-use super::{Engine, Event, Fixtures, Options, Setup, Stats, Status, Task, TaskBuilder, Ticket, wait};
+use super::{
+    Engine, Event, Fixtures, Options, Setup, Stats, Status, Task, TaskBuilder, Ticket, wait,
+};
 use crate::task::{self, Detached, Job, Site, TaskError};
 
 /// A pool of threads. Clones share it.
@@ -33,7 +35,7 @@ pub struct Pool(Arc<Owner>);
 /// Workers and handles keep the engine alive; only users keep this.
 struct Owner {
     engine: Arc<Engine>,
-    
+
     /// Whatever configured the pool, for `reconfigure` to find again.
     origin: Box<dyn Any + Send + Sync>,
 }
@@ -58,9 +60,14 @@ impl Drop for Owner {
 
 impl Pool {
     /// Makes a pool that has no threads yet.
-    pub(crate) fn new(name: &str, setup: Setup, fixtures: Fixtures, origin: Box<dyn Any + Send + Sync>) -> Self {
+    pub(crate) fn new(
+        name: &str,
+        setup: Setup,
+        fixtures: Fixtures,
+        origin: Box<dyn Any + Send + Sync>,
+    ) -> Self {
         let engine = Engine::new(name, setup, fixtures);
-        Self(Arc::new(Owner {  engine, origin }))
+        Self(Arc::new(Owner { engine, origin }))
     }
 
     #[inline]
@@ -188,7 +195,8 @@ impl Pool {
         options: Option<&mut Options>,
         task: impl FnOnce() -> R + Send + 'static,
     ) -> Result<(), TaskError> {
-        self.dispatch(&mut Some(Job::detached(site, task)), options).map_or_else(Refused::into_result, |_| Ok(()))
+        self.dispatch(&mut Some(Job::detached(site, task)), options)
+            .map_or_else(Refused::into_result, |_| Ok(()))
     }
 
     /// Submits one run of a schedule. It complains as a detached task does, but can be cancelled.
@@ -200,7 +208,8 @@ impl Pool {
     ) -> Result<Revoker, TaskError> {
         let job = Job::detached(site, move || run().map_or(Ok(()), Err)).into_shared();
         let cell = job.cell().expect("the job was just given a cell").clone();
-        self.dispatch(&mut Some(job), Some(options)).map_or_else(Refused::into_result, |_| Ok(()))?;
+        self.dispatch(&mut Some(job), Some(options))
+            .map_or_else(Refused::into_result, |_| Ok(()))?;
         Ok(Revoker { site, cell, home: Home::Owned(self.engine().clone()) })
     }
 
@@ -211,14 +220,21 @@ impl Pool {
         options: Option<&mut Options>,
         task: impl FnOnce() -> T + Send,
     ) -> Result<T, TaskError> {
-        task::scoped(site, &self.engine().name, task, |job, cell| match self.dispatch(&mut Some(job), options) {
-            Ok(moved) => wait::for_borrower(moved.as_ref().unwrap_or(self).engine(), site, cell),
-            Err(refused) => refused.0.fail(refused.1),
+        task::scoped(site, &self.engine().name, task, |job, cell| {
+            match self.dispatch(&mut Some(job), options) {
+                Ok(moved) => {
+                    wait::for_borrower(moved.as_ref().unwrap_or(self).engine(), site, cell)
+                }
+                Err(refused) => refused.0.fail(refused.1),
+            }
         })
     }
 
     /// Runs a task and awaits it, without ever blocking the caller or running on it.
-    pub(crate) async fn await_as<T: Send + 'static>(&self, site: &'static Site, options: Options,
+    pub(crate) async fn await_as<T: Send + 'static>(
+        &self,
+        site: &'static Site,
+        options: Options,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, TaskError> {
         let (job, handle) = Job::with_handle(site, task);

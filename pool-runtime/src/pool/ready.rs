@@ -15,7 +15,8 @@ use crate::sync::MODELLED;
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::task::{CellRef, Job, Place};
 
-const _: () = assert!(MODELLED || size_of::<(u64, Option<Job>)>() <= 64, "a slot is one cache line");
+const _: () =
+    assert!(MODELLED || size_of::<(u64, Option<Job>)>() <= 64, "a slot is one cache line");
 
 type Entry = (Stamp, Job);
 
@@ -187,7 +188,9 @@ impl Sorted {
         match self {
             Self::Lifo(list) => list.iter().next().map(keyed),
             Self::Priority(ranked) => ranked.iter().next().map(keyed),
-            Self::Custom(custom) => custom.jobs.iter().next().map(|(&id, (entry, _))| (id, entry.0)),
+            Self::Custom(custom) => {
+                custom.jobs.iter().next().map(|(&id, (entry, _))| (id, entry.0))
+            }
         }
     }
 

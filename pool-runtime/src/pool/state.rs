@@ -317,9 +317,9 @@ impl State {
     pub fn evict(&mut self) -> Option<Job> {
         let queued = (self.backlog() > 0).then(|| self.ready.remove_oldest()).flatten();
         let queued = queued.inspect(|_| self.accepted -= 1);
-        queued.or_else(|| self.lanes.remove_oldest()).or_else(|| {
-            self.spec().honours_delay().then(|| self.timers.remove_oldest())?
-        })
+        queued
+            .or_else(|| self.lanes.remove_oldest())
+            .or_else(|| self.spec().honours_delay().then(|| self.timers.remove_oldest())?)
     }
 
     /// Takes out every runnable task that no worker is free for, in the order they would have
@@ -343,7 +343,10 @@ impl State {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.load() == 0 && self.sleepers.len() == self.threads && !self.expects_work() && self.blocked.is_empty()
+        self.load() == 0
+            && self.sleepers.len() == self.threads
+            && !self.expects_work()
+            && self.blocked.is_empty()
     }
 
     #[inline]

@@ -207,6 +207,8 @@ pub struct FunctionStats {
     pub name: &'static str,
     /// What has become of its tasks.
     pub outcomes: Outcomes,
+    /// The start of the latest panic message or reported `Err`.
+    pub last_failure: Option<String>,
     /// How long they waited for a thread.
     pub queue_wait: Histogram,
     /// How long they ran.
@@ -263,7 +265,8 @@ impl Engine {
 
     pub fn status(&self) -> Status {
         let mut state = self.state.lock();
-        let (seats, resizes, oldest) = (state.seats.clone(), state.resizes.clone(), state.ready.oldest());
+        let (seats, resizes, oldest) =
+            (state.seats.clone(), state.resizes.clone(), state.ready.oldest());
         let oldest = oldest.filter(|_| state.spec().timings);
         drop(state);
         let functions = self.ledger.functions();
@@ -272,8 +275,11 @@ impl Engine {
             queue_wait.merge(&function.queue_wait);
             run_time.merge(&function.run_time);
         }
-        let wait_ratio = Usage::ratio(seats.iter().take(sizing::WORKERS_READ).filter_map(|seat| seat.usage()));
-        let workers = seats.iter().map(|it| WorkerStatus { name: it.name.clone(), running: it.running(&self.clock) });
+        let wait_ratio =
+            Usage::ratio(seats.iter().take(sizing::WORKERS_READ).filter_map(|seat| seat.usage()));
+        let workers = seats
+            .iter()
+            .map(|it| WorkerStatus { name: it.name.clone(), running: it.running(&self.clock) });
         Status {
             name: self.name.to_string(),
             stats: self.stats(),
@@ -292,6 +298,7 @@ impl Engine {
     pub(super) fn is_backlogged(&self) -> bool {
         let mut state = self.state.lock();
         state.refresh(&self.progress);
-        state.backlog() > 0 || (state.load() >= state.threads && state.seats.iter().any(|seat| seat.forks() > 0))
+        state.backlog() > 0
+            || (state.load() >= state.threads && state.seats.iter().any(|seat| seat.forks() > 0))
     }
 }

@@ -33,7 +33,11 @@ pub(super) enum Caller {
 impl Pool {
     /// Takes the task in `job`, from a thread, which may have to wait or to run it.
     #[inline(always)]
-    pub(super) fn dispatch(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
+    pub(super) fn dispatch(
+        &self,
+        job: &mut Option<Job>,
+        options: Option<&mut Options>,
+    ) -> Submitted {
         if options.as_deref().is_none_or(Options::is_empty) {
             self.try_fast_path(job);
         }
@@ -58,13 +62,14 @@ impl Pool {
 
     #[cold]
     fn dispatch_slowly(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
- let options = options.map(std::mem::take).unwrap_or_default();
+        let options = options.map(std::mem::take).unwrap_or_default();
         let mut submission = Submission::new(self, job, options, Caller::Thread);
         let step = |submission: &mut Submission<'_>| match submission.step(None) {
             Poll::Ready(result) => Some(result),
             Poll::Pending => None,
         };
-        step(&mut submission).unwrap_or_else(|| spin_then(Pace::STEADY, &mut submission, step, Submission::block))
+        step(&mut submission)
+            .unwrap_or_else(|| spin_then(Pace::STEADY, &mut submission, step, Submission::block))
     }
 }
 
@@ -144,7 +149,9 @@ impl<'a> Submission<'a> {
             match engine.offer(state, job, &self.terms, self.turn) {
                 Offer::Accepted => self.accepted(),
                 Offer::Refused(job, verdict) => self.refuse(job, &verdict),
-                Offer::Full(job, state, error) => std::task::ready!(self.reject(engine, state, job, error, waker)),
+                Offer::Full(job, state, error) => {
+                    std::task::ready!(self.reject(engine, state, job, error, waker))
+                }
             }
         };
         self.leave_line();
@@ -153,7 +160,8 @@ impl<'a> Submission<'a> {
 
     fn unsupported(&self, state: &State) -> Option<Verdict> {
         let first_pool = matches!(self.pool, Cow::Borrowed(_));
-        let message = if self.terms.priority != 0 && first_pool && !state.spec().honours_priority() {
+        let message = if self.terms.priority != 0 && first_pool && !state.spec().honours_priority()
+        {
             "it has a priority, which needs a pool with `queue: priority`"
         } else if self.terms.key.is_some() && self.terms.due.is_some() {
             "it has both a key and a delay, which ask for different orders"
@@ -175,11 +183,14 @@ impl<'a> Submission<'a> {
         let setup = state.setup.clone();
         let full = Saturation::of(&state, start_error);
         let stays_here = self.terms.key.is_some() || self.terms.due.is_some();
-        let may_run_here =
-            self.caller == Caller::Thread && !stays_here && engine.discipline != Discipline::Strict;
+        // A future on one of the pool's own workers is there already.
+        let is_own_worker = worker::is_current(engine);
+        let may_run_here = (self.caller == Caller::Thread || is_own_worker)
+            && !stays_here
+            && engine.discipline != Discipline::Strict;
         let (waits, timeout) = match setup.spec.rejection {
             // A worker that waited for its own pool to make room could wait for ever.
-            Rejection::Block { timeout } => (!may_run_here || !worker::is_current(engine), timeout),
+            Rejection::Block { timeout } => (!may_run_here || !is_own_worker, timeout),
             Rejection::CallerRuns => (!may_run_here, None),
             _ => (false, None),
         };
@@ -195,7 +206,8 @@ impl<'a> Submission<'a> {
                 return Poll::Pending;
             }
             let expired = self.gives_up_at < timeout;
-            let verdict = if expired { Verdict::EXPIRED } else { full.verdict(TaskError::Rejected) };
+            let verdict =
+                if expired { Verdict::EXPIRED } else { full.verdict(TaskError::Rejected) };
             return Poll::Ready(self.refuse(job, &verdict));
         }
         if setup.spec.rejection == Rejection::DiscardOldest
@@ -227,14 +239,22 @@ impl<'a> Submission<'a> {
             (Setup { handler: Some(handler), .. }, Rejection::Custom(_)) if !stays_here => {
                 let verdict = full.verdict(TaskError::Rejected);
                 let dropped = Ticket::offer(&self.pool, handler, job, verdict.clone(), self.caller);
-                Poll::Ready(dropped.map_or_else(|| self.accepted(), |job| self.refuse(job, &verdict)))
+                Poll::Ready(
+                    dropped.map_or_else(|| self.accepted(), |job| self.refuse(job, &verdict)),
+                )
             }
             _ => Poll::Ready(self.refuse(job, &full.verdict(TaskError::Rejected))),
         }
     }
 
     /// Arranges to be woken when there is room. Returns false if the time to wait is up.
-    fn wait(&mut self, engine: &Arc<Engine>, mut state: Guard<'_, State>, timeout: Moment, waker: Option<Waker>) -> bool {
+    fn wait(
+        &mut self,
+        engine: &Arc<Engine>,
+        mut state: Guard<'_, State>,
+        timeout: Moment,
+        waker: Option<Waker>,
+    ) -> bool {
         let gives_up_at = timeout.min(self.terms.deadline.unwrap_or(Moment::NEVER));
         let previous = std::mem::replace(&mut self.gives_up_at, gives_up_at);
         if let Some(turn) = self.turn {
@@ -253,10 +273,17 @@ impl<'a> Submission<'a> {
         let finished = state.finished;
         state.watch(&engine.progress);
         let mut must_settle = state.finished != finished;
-        if let (Caller::Future, Some(turn), true) = (self.caller, self.turn, gives_up_at != Moment::NEVER) {
-            must_settle |= state.timers.alarms.insert((gives_up_at, turn)) && state.timers.is_timekeeper_late();
+        if let (Caller::Future, Some(turn), true) =
+            (self.caller, self.turn, gives_up_at != Moment::NEVER)
+        {
+            must_settle |= state.timers.alarms.insert((gives_up_at, turn))
+                && state.timers.is_timekeeper_late();
         }
-        if must_settle { engine.settle(state) } else { drop(state) }
+        if must_settle {
+            engine.settle(state)
+        } else {
+            drop(state)
+        }
         true
     }
 
@@ -268,11 +295,10 @@ impl<'a> Submission<'a> {
                 return result;
             }
             let engine = self.pool.engine().clone();
-            let awaited = (self.gives_up_at == Moment::NEVER).then(|| Awaited::Room {
-                turn: self.turn,
-                key: self.terms.key.clone(),
-            });
-            match awaited.map(|awaited| deadlock::enter(&engine, awaited, &waker, true)).transpose() {
+            let awaited = (self.gives_up_at == Moment::NEVER)
+                .then(|| Awaited::Room { turn: self.turn, key: self.terms.key.clone() });
+            match awaited.map(|awaited| deadlock::enter(&engine, awaited, &waker, true)).transpose()
+            {
                 Ok(_waiting) => engine.clock.park_until(&parker, self.gives_up_at),
                 Err(verdict) => {
                     let job = self.job.take().expect("a pending submission has its job");
@@ -357,6 +383,8 @@ impl std::fmt::Display for Saturation {
             _ => write!(f, " of {capacity}); raise `max` or `queue.capacity`")?,
         }
         f.write_str(", or change `rejection`")?;
-        self.start_error.iter().try_for_each(|error| write!(f, "; a thread failed to start: {error}"))
+        self.start_error
+            .iter()
+            .try_for_each(|error| write!(f, "; a thread failed to start: {error}"))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Engine;
 use super::histogram::Recorder;
-use super::ledger::{Account, Fate, Share};
+use super::ledger::{Account, Share};
 use super::sampling::{Sampler, Stamp};
 use crate::sync::Moment;
 use crate::sync::atomic::Ordering::Relaxed;
@@ -51,7 +51,11 @@ impl Tally {
     #[inline(always)]
     pub fn begin(&self, engine: &Engine, stamp: Option<Stamp>) -> Option<Moment> {
         let skipped = self.sampler.borrow_mut().skips();
-        if skipped && !stamp.is_some_and(Stamp::is_sampled) { None } else { self.begin_timed(engine, stamp, skipped) }
+        if skipped && !stamp.is_some_and(Stamp::is_sampled) {
+            None
+        } else {
+            self.begin_timed(engine, stamp, skipped)
+        }
     }
 
     #[cold]
@@ -59,7 +63,11 @@ impl Tally {
         if !self.flush_if_off(engine) {
             return None;
         }
-        let now = if skipped { engine.clock.now() } else { self.sampler.borrow_mut().take(&engine.clock) };
+        let now = if skipped {
+            engine.clock.now()
+        } else {
+            self.sampler.borrow_mut().take(&engine.clock)
+        };
         if stamp.is_none_or(Stamp::is_sampled) {
             let waited = stamp.map_or(Duration::ZERO, |stamp| now - stamp.moment());
             self.queue_wait.record(&self.account.queue_wait, self.completed.get(), waited);
@@ -72,20 +80,22 @@ impl Tally {
         if let Some(began) = began {
             self.end_timed(engine, began);
         }
-        if let Some(fate) = Fate::of_run(ending.outcome()) {
-            self.account.count(fate);
-        }
+        self.account.note(ending.outcome());
     }
 
     #[cold]
     fn end_timed(&self, engine: &Engine, began: Moment) {
-        self.run_time.record(&self.account.run_time, self.completed.get(), engine.clock.now() - began);
+        self.run_time.record(
+            &self.account.run_time,
+            self.completed.get(),
+            engine.clock.now() - began,
+        );
     }
 
     /// Comes once the worker counts as free, so that whoever sees the count can rely on that.
     #[inline(always)]
     pub fn complete_if(&self, ran: bool) {
- self.completed.add(ran.into());
+        self.completed.add(ran.into());
     }
 
     /// Returns whether timings are on. While they are off, tasks are written off unrecorded.
@@ -93,7 +103,9 @@ impl Tally {
         let on = engine.signals.timings.load(Relaxed);
         if !on {
             self.sampler.replace(Sampler::RARE);
-            [&self.queue_wait, &self.run_time].iter().for_each(|meter| meter.recorded.set(self.completed.get()));
+            [&self.queue_wait, &self.run_time]
+                .iter()
+                .for_each(|meter| meter.recorded.set(self.completed.get()));
         }
         on
     }
@@ -130,8 +142,16 @@ impl Tallies {
     #[cold]
     fn switch(&self, engine: &Engine, site: &'static Site) -> Rc<Tally> {
         let open = || {
-            let (account, (sampler, queue_wait, run_time)) = (engine.ledger.account(site), Default::default());
-            Rc::new(Tally { site, completed: account.open_share(), sampler, queue_wait, run_time, account })
+            let (account, (sampler, queue_wait, run_time)) =
+                (engine.ledger.account(site), Default::default());
+            Rc::new(Tally {
+                site,
+                completed: account.open_share(),
+                sampler,
+                queue_wait,
+                run_time,
+                account,
+            })
         };
         let tally = self.by_site.borrow_mut().entry(site).or_insert_with(open).clone();
         self.last.borrow_mut().insert(tally).clone()

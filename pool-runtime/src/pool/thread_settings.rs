@@ -34,7 +34,9 @@ impl Baseline {
         let this = OsThread::current();
         let refused = |key: &str, result: io::Result<()>| {
             if let Err(error) = result {
-                report::warn(format_args!("pool `{pool}`: the system refused a thread's `{key}`: {error}"));
+                report::warn(format_args!(
+                    "pool `{pool}`: the system refused a thread's `{key}`: {error}"
+                ));
             }
         };
         let nice = spec.and_then(|spec| Some(NICE[usize::from(spec.priority?) - 1]));

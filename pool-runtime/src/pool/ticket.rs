@@ -53,7 +53,12 @@ impl Drop for Held {
 
 impl Ticket {
     pub(super) fn new(engine: &Arc<Engine>, job: Job, verdict: Verdict) -> Self {
-        Self(Arc::new(Held { site: job.site(), job: Mutex::new(Some(job)), engine: engine.clone(), verdict }))
+        Self(Arc::new(Held {
+            site: job.site(),
+            job: Mutex::new(Some(job)),
+            engine: engine.clone(),
+            verdict,
+        }))
     }
 
     /// Gives a task to a handler. Returns it if the handler has dropped it by the time it returns.
@@ -102,9 +107,9 @@ impl Engine {
             return self.fail(claim, &Verdict::EXPIRED);
         }
         let ending = claim.run(&self.name);
-        for fate in Fate::of_run(ending.outcome()).into_iter().chain([Fate::RanOnCaller]) {
-            self.ledger.count(claim.site(), fate);
-        }
+        let account = self.ledger.account(claim.site());
+        account.note(ending.outcome());
+        account.count(Fate::RanOnCaller);
     }
 
     /// One thread, while it is needed, on which handlers may block without stalling an executor.

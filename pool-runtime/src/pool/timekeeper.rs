@@ -35,7 +35,8 @@ impl Engine {
         if state.wants_monitor() && !state.timers.is_monitoring() && state.load() > 0 {
             state.timers.monitor = Some(self.clock.now() + monitor_period(state));
         }
-        let dismissed = is_over(state) && matches!(state.timers.timekeeper, Timekeeper::Asleep { .. });
+        let dismissed =
+            is_over(state) && matches!(state.timers.timekeeper, Timekeeper::Asleep { .. });
         if is_over(state) {
             state.timers.forget_watches();
         }
@@ -70,13 +71,20 @@ impl Engine {
     /// Delayed tasks fail, and schedules wait for the next try. Deadlines are still checked as
     /// tasks start.
     fn do_without_timekeeper(self: &Arc<Self>, error: &io::Error) {
-        crate::report::error(format_args!("pool `{}` could not start its timer thread: {error}", self.name));
+        crate::report::error(format_args!(
+            "pool `{}` could not start its timer thread: {error}",
+            self.name
+        ));
         let mut state = self.state.lock();
         let delayed: Vec<_> = std::iter::from_fn(|| state.timers.remove_oldest()).collect();
         state.timers.forget_watches();
         (state.timers.timekeeper, state.live) = (Timekeeper::Absent, state.live - 1);
         // Settling a pool that still needs the thread would try again at once.
-        if is_over(&state) || (state.load() == 0 && state.timers.len() == 0) { self.settle(state) } else { drop(state) }
+        if is_over(&state) || (state.load() == 0 && state.timers.len() == 0) {
+            self.settle(state)
+        } else {
+            drop(state)
+        }
         self.fail_all(delayed, &Verdict::no_thread(error));
     }
 
@@ -97,7 +105,8 @@ impl Engine {
                 (state.timers.timekeeper, state.live) = (Timekeeper::Absent, state.live - 1);
                 return self.settle(state);
             }
-            state.timers.timekeeper = Timekeeper::Asleep { parker: parker.clone(), until, idle: next.is_none() };
+            state.timers.timekeeper =
+                Timekeeper::Asleep { parker: parker.clone(), until, idle: next.is_none() };
             drop(state);
             self.clock.park_until(&parker, until);
         }
@@ -116,7 +125,8 @@ impl Engine {
         while let Some(turn) = state.timers.pop_alarm(now) {
             wakers.extend(state.blocked.notify_one(turn));
         }
-        let expired: Vec<_> = std::iter::from_fn(|| state.timers.pop_expired(now)).take(BATCH).collect();
+        let expired: Vec<_> =
+            std::iter::from_fn(|| state.timers.pop_expired(now)).take(BATCH).collect();
         let monitor = state.timers.monitor.is_some_and(|at| at <= now);
         self.settle(state);
         wake_all(wakers);
@@ -132,12 +142,20 @@ impl Engine {
         let setup = self.setup();
         if let Some(limit) = setup.spec.stuck_after {
             let seats = self.state.lock().seats.clone();
-            for (worker, (function, time)) in seats.iter().filter_map(|seat| Some((&seat.name, seat.newly_stuck(&self.clock, limit)?))) {
-                let message = format_args!("`{function}` has been running on `{worker}` for {time:.1?}");
+            for (worker, (function, time)) in seats
+                .iter()
+                .filter_map(|seat| Some((&seat.name, seat.newly_stuck(&self.clock, limit)?)))
+            {
+                let message =
+                    format_args!("`{function}` has been running on `{worker}` for {time:.1?}");
                 self.emit(EventKind::Stuck, Some(function), message);
             }
         }
-        let was_active = if setup.spec.growth == Growth::Auto { self.resize(sizer) } else { sizer.take().is_some() };
+        let was_active = if setup.spec.growth == Growth::Auto {
+            self.resize(sizer)
+        } else {
+            sizer.take().is_some()
+        };
         let mut state = self.state.lock();
         state.refresh(&self.progress);
         let goes_on = state.wants_monitor() && (was_active || state.load() > 0);

@@ -21,7 +21,11 @@ pub(super) enum Timekeeper {
     Absent,
     /// It will look at the timers before it sleeps.
     Awake,
-    Asleep { parker: Arc<Parker>, until: Moment, idle: bool },
+    Asleep {
+        parker: Arc<Parker>,
+        until: Moment,
+        idle: bool,
+    },
 }
 
 #[derive(Default)]
@@ -61,7 +65,8 @@ impl Timers {
     }
 
     pub fn is_past_horizon(&self, terms: &Terms) -> bool {
-        self.horizon.is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
+        self.horizon
+            .is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
     }
 
     pub fn delay(&mut self, job: Job, due: Moment, terms: &Terms) {

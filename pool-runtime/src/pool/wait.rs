@@ -18,14 +18,20 @@ per_thread! {
 
 #[inline]
 pub(super) fn note_submission(cell: &CellRef) {
-    BATCH.with(|batch| batch.set(match batch.get() {
- (0, _) => (cell.address(), 1),
- (_, length) => (cell.address(), length.saturating_add(1)),
- }));
+    BATCH.with(|batch| {
+        batch.set(match batch.get() {
+            (0, _) => (cell.address(), 1),
+            (_, length) => (cell.address(), length.saturating_add(1)),
+        })
+    });
 }
 
 /// Waits until the task is done, or is found never to be.
-pub(super) fn untimed(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) -> Result<(), TaskError> {
+pub(super) fn untimed(
+    engine: &Arc<Engine>,
+    site: &'static Site,
+    cell: &CellRef,
+) -> Result<(), TaskError> {
     until_done(engine, site, cell, Pace::for_task(cell), true)
         .map_err(|verdict| (verdict.cause)(Failure::new(site, &engine.name, verdict.message)))
 }
@@ -39,13 +45,23 @@ pub(super) fn for_borrower(engine: &Arc<Engine>, site: &'static Site, cell: &Cel
 }
 
 /// Returns whether the task was done by the deadline.
-pub(super) fn timed(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, deadline: Moment) -> bool {
+pub(super) fn timed(
+    engine: &Arc<Engine>,
+    site: &'static Site,
+    cell: &CellRef,
+    deadline: Moment,
+) -> bool {
     let done = |waker: &Waker| watch(engine, site, cell, waker).then_some(());
     engine.clock.wait(deadline, done).is_some()
 }
 
 /// Has `waker` woken when the task is done or worth another look. Returns true if it is done.
-pub(super) fn watch(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, waker: &Waker) -> bool {
+pub(super) fn watch(
+    engine: &Arc<Engine>,
+    site: &'static Site,
+    cell: &CellRef,
+    waker: &Waker,
+) -> bool {
     // Whoever was handed the ticket may be the one who waits, so a wait ends the task.
     cell.watch(waker) || (cell.is_handed_back() && engine.revoke(site, cell, &Verdict::SHUT_DOWN))
 }
@@ -65,7 +81,12 @@ fn until_done(
 }
 
 #[cold]
-fn sleep_until_done(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef, may_fail: bool) -> Result<(), Verdict> {
+fn sleep_until_done(
+    engine: &Arc<Engine>,
+    site: &'static Site,
+    cell: &CellRef,
+    may_fail: bool,
+) -> Result<(), Verdict> {
     let parker = Parker::new();
     let waker = parker.waker();
     while !cell.is_done() && !watch(engine, site, cell, &waker) {

@@ -12,13 +12,15 @@ use super::launch::Launch;
 
 use super::ready::Source;
 use super::sampling::Stamp;
-use super::tally::{Tallies, Tally};
 use super::state::{State, Summons};
+use super::tally::{Tallies, Tally};
 use super::{Engine, PoolState, Setup, TaskInfo};
 use crate::report;
 use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, Parker, Scoped, Spinner, cpus, per_thread};
+use crate::sync::{
+    Clock, Guard, MODELLED, Moment, Pace, Parker, Scoped, Spinner, cpus, per_thread,
+};
 use crate::task::{CellRef, Claim, Ending, Job, Place, Site};
 
 /// Tasks this short are finished soonest by the workers already awake: another would only fight
@@ -33,7 +35,7 @@ per_thread! {
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
-    
+
     pub seat: Arc<Seat>,
     pub forks: Option<Forks>,
     /// What the worker was started under.
@@ -71,7 +73,9 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 /// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
 #[inline(never)]
 pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
-    with(engine, |worker| worker.forks.as_ref().is_some_and(|forks| forks.push(engine, &worker.seat, job))) == Some(true)
+    with(engine, |worker| {
+        worker.forks.as_ref().is_some_and(|forks| forks.push(engine, &worker.seat, job))
+    }) == Some(true)
 }
 
 /// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
@@ -92,7 +96,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     drop(state);
     let worker = Worker {
         engine: engine.clone(),
-        
+
         seat,
         forks,
         setup: launch.setup,
@@ -145,7 +149,9 @@ impl Worker {
         loop {
             let Taken { job, stamp } = taken;
             if job.as_ref().is_some_and(|job| job.cell().is_none()) {
-                self.observe(tally, *stamp, true, || Job::run_inline(job, tally.site, &engine.name));
+                self.observe(tally, *stamp, true, || {
+                    Job::run_inline(job, tally.site, &engine.name)
+                });
                 self.finish_and_poll(taken, || {
                     tally.complete_if(true);
                     true
@@ -155,7 +161,9 @@ impl Worker {
                 // A waker or a destructor may take any time, so no task is taken before one.
                 self.finish_and_poll(taken, || {
                     tally.complete_if(ran);
-                    claim = claim.take().and_then(|it| if ran { it.resolve_quietly().err() } else { Some(it) });
+                    claim = claim
+                        .take()
+                        .and_then(|it| if ran { it.resolve_quietly().err() } else { Some(it) });
                     claim.is_none()
                 });
                 self.resolve(claim, ran);
@@ -188,7 +196,8 @@ impl Worker {
             awaited = engine.progress.finish_chained();
             then() && self.is_reviewed()
         };
-        next.stamp = reader.pop_into(&mut next.job, finish, self.streak.get() > 0, Job::prefetch).map(Stamp);
+        next.stamp =
+            reader.pop_into(&mut next.job, finish, self.streak.get() > 0, Job::prefetch).map(Stamp);
         if awaited {
             engine.make_room();
         }
@@ -197,7 +206,13 @@ impl Worker {
     /// Claims a task that has a cell and, unless it has expired, runs it. Returns the claim, for
     /// `resolve`, and whether the task ran.
     #[inline(always)]
-    fn run_claimed(&self, tally: &Tally, job: Option<Job>, stamp: Option<Stamp>, shown: bool) -> (Option<Claim>, bool) {
+    fn run_claimed(
+        &self,
+        tally: &Tally,
+        job: Option<Job>,
+        stamp: Option<Stamp>,
+        shown: bool,
+    ) -> (Option<Claim>, bool) {
         let engine = &*self.engine;
         let Some(mut claim) = job.and_then(Job::claim) else { return (None, false) };
         let in_time = claim.deadline().is_none_or(|deadline| !engine.clock.has_reached(deadline));
@@ -216,7 +231,13 @@ impl Worker {
 
     /// Calls `run` between the hooks, timing it. A task inside another is not `shown` in status.
     #[inline(always)]
-    fn observe(&self, tally: &Tally, stamp: Option<Stamp>, shown: bool, run: impl FnOnce() -> Ending) {
+    fn observe(
+        &self,
+        tally: &Tally,
+        stamp: Option<Stamp>,
+        shown: bool,
+        run: impl FnOnce() -> Ending,
+    ) {
         let engine = &*self.engine;
         let began = tally.begin(engine, stamp);
         if shown {
@@ -239,8 +260,8 @@ impl Worker {
         let run = |job| {
             let tally = self.tallies.of(&self.engine, site);
             let (claim, ran) = self.run_claimed(&tally, Some(job), None, false);
- tally.complete_if(ran);
- self.resolve(claim, ran);
+            tally.complete_if(ran);
+            self.resolve(claim, ran);
         };
         match (cell.place(), &self.forks) {
             (Place::Forked, Some(forks)) if !cell.is_claimed() => forks.take(site, cell, run),
@@ -262,7 +283,9 @@ impl Worker {
     /// Takes a task from the queue, if there is one.
     fn poll(&self, taken: &mut Taken) -> bool {
         match &self.source {
-            Source::Fifo(reader) => taken.stamp = reader.pop_into(&mut taken.job, || true, false, |_| ()).map(Stamp),
+            Source::Fifo(reader) => {
+                taken.stamp = reader.pop_into(&mut taken.job, || true, false, |_| ()).map(Stamp)
+            }
             Source::Sorted(occupied) if occupied.load(Relaxed) => {
                 (taken.stamp, taken.job) = self.engine.state.lock().ready.pop().unzip();
             }
@@ -323,7 +346,8 @@ impl Worker {
         let mut state = engine.state.lock();
         loop {
             self.reviewed.set(Some(engine.signals.review.load(Relaxed)));
-            let outdated = !Arc::ptr_eq(&self.setup, &state.setup) && !self.setup.has_same_threads(&state.setup);
+            let outdated = !Arc::ptr_eq(&self.setup, &state.setup)
+                && !self.setup.has_same_threads(&state.setup);
             if outdated || state.threads > state.ceiling {
                 return self.retire(state, outdated);
             }
@@ -338,7 +362,9 @@ impl Worker {
             if self.forks.is_some() && engine.has_forks_after_asking(&state) {
                 return true;
             }
-            if engine.clock.has_reached(deadline) || (state.phase != PoolState::Running && !state.expects_work()) {
+            if engine.clock.has_reached(deadline)
+                || (state.phase != PoolState::Running && !state.expects_work())
+            {
                 return self.retire(state, false);
             }
             if self.is_scout.replace(false) {
@@ -349,7 +375,11 @@ impl Worker {
                 state.ready.trim();
                 state.sampler = engine.new_sampler();
             }
-            if state.watchers.is_empty() { drop(state) } else { engine.settle(state) }
+            if state.watchers.is_empty() {
+                drop(state)
+            } else {
+                engine.settle(state)
+            }
             self.seat.while_idle(|| engine.clock.park_until(&self.parker, deadline));
             state = engine.state.lock();
             match state.sleepers.iter().rposition(|sleeper| Arc::ptr_eq(sleeper, &self.parker)) {
@@ -366,7 +396,8 @@ impl Worker {
         let mut nap = STAND_BY[0];
         while let Some(summons) = state.scout.filter(|_| !MODELLED) {
             let others = (state.threads - state.sleepers.len() - 1) as u32;
-            let now = Summons { at: Clock::System.now(), finished: self.engine.progress.finished() };
+            let now =
+                Summons { at: Clock::System.now(), finished: self.engine.progress.finished() };
             let finished = u32::try_from(now.finished - summons.finished).unwrap_or(u32::MAX);
             if others == 0 || (now.at - summons.at) * others >= TINY_TASK * finished {
                 break;
@@ -374,7 +405,7 @@ impl Worker {
             state.scout = Some(now);
             drop(state);
             self.seat.while_idle(|| std::thread::sleep(nap));
- nap = STAND_BY[1].min(2 * nap);
+            nap = STAND_BY[1].min(2 * nap);
             state = self.engine.state.lock();
         }
         state
@@ -401,7 +432,9 @@ impl Engine {
         for hooks in &self.hooks {
             match ending {
                 None => report::contain("a `before_task` hook", || hooks.before_task(&task)),
-                Some(ending) => report::contain("an `after_task` hook", || hooks.after_task(&task, ending.outcome())),
+                Some(ending) => report::contain("an `after_task` hook", || {
+                    hooks.after_task(&task, ending.outcome())
+                }),
             };
         }
     }

@@ -74,7 +74,11 @@ impl<T> fmt::Debug for InsertError<T> {
 
 impl<T> fmt::Display for InsertError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Self::Full(_)) { "the queue is full" } else { "the queue is closed" })
+        f.write_str(if matches!(self, Self::Full(_)) {
+            "the queue is full"
+        } else {
+            "the queue is closed"
+        })
     }
 }
 
@@ -82,7 +86,12 @@ impl<T> error::Error for InsertError<T> {}
 
 impl<T, K> BlockingQueue<T, K> {
     pub(super) fn with(store: Store<T>, capacity: usize, fair: bool) -> Self {
-        let shared = Shared { store, closed: false, putters: WaitList::default(), takers: WaitList::default() };
+        let shared = Shared {
+            store,
+            closed: false,
+            putters: WaitList::default(),
+            takers: WaitList::default(),
+        };
         Self { shared: Lock::new(shared), capacity, fair, kind: PhantomData }
     }
 
@@ -101,7 +110,11 @@ impl<T, K> BlockingQueue<T, K> {
     ///
     /// Gives the value back if the queue stays full or is closed.
     pub fn offer_timeout(&self, value: T, timeout: Duration) -> Result<(), InsertError<T>> {
-        if self.capacity == 0 { self.hand_over(value, timeout) } else { self.insert(End::Back, value, timeout) }
+        if self.capacity == 0 {
+            self.hand_over(value, timeout)
+        } else {
+            self.insert(End::Back, value, timeout)
+        }
     }
 
     /// Inserts a value, waiting for room.
@@ -193,7 +206,12 @@ impl<T, K> BlockingQueue<T, K> {
         (self.capacity > 0).then(|| self.shared.lock().store.peek(end, T::clone))?
     }
 
-    pub(super) fn insert(&self, end: End, value: T, timeout: Duration) -> Result<(), InsertError<T>> {
+    pub(super) fn insert(
+        &self,
+        end: End,
+        value: T,
+        timeout: Duration,
+    ) -> Result<(), InsertError<T>> {
         self.insert_parcel(end, value, None, timeout).map(drop)
     }
 
@@ -205,30 +223,44 @@ impl<T, K> BlockingQueue<T, K> {
         timeout: Duration,
     ) -> Result<Option<u32>, InsertError<T>> {
         let mut value = Some(value);
-        let inserted = self.retry(timeout, |shared| &mut shared.putters, |shared, turn| {
-            // A synchronous queue holds the values of those who wait to hand them over.
-            let room = self.capacity == 0 || shared.store.len() < self.capacity;
-            if shared.closed {
-                Some(Err(InsertError::Closed(value.take()?)))
-            } else if room && (!self.fair || shared.putters.is_next(turn)) {
-                Some(Ok(shared.store.push(end, (value.take()?, sender.cloned()))))
-            } else {
-                None
-            }
-        });
-        inserted.unwrap_or_else(|| Err(InsertError::Full(value.expect("the value was not inserted"))))
+        let inserted = self.retry(
+            timeout,
+            |shared| &mut shared.putters,
+            |shared, turn| {
+                // A synchronous queue holds the values of those who wait to hand them over.
+                let room = self.capacity == 0 || shared.store.len() < self.capacity;
+                if shared.closed {
+                    Some(Err(InsertError::Closed(value.take()?)))
+                } else if room && (!self.fair || shared.putters.is_next(turn)) {
+                    Some(Ok(shared.store.push(end, (value.take()?, sender.cloned()))))
+                } else {
+                    None
+                }
+            },
+        );
+        inserted
+            .unwrap_or_else(|| Err(InsertError::Full(value.expect("the value was not inserted"))))
     }
 
     pub(super) fn extract(&self, end: End, timeout: Duration) -> Option<T> {
-        let (value, sender) = self.retry(timeout, |shared| &mut shared.takers, |shared, turn| {
-            let parcel = self.pop(shared, end, turn);
-            (parcel.is_some() || (shared.closed && shared.store.len() == 0)).then_some(parcel)
-        })??;
+        let (value, sender) = self.retry(
+            timeout,
+            |shared| &mut shared.takers,
+            |shared, turn| {
+                let parcel = self.pop(shared, end, turn);
+                (parcel.is_some() || (shared.closed && shared.store.len() == 0)).then_some(parcel)
+            },
+        )??;
         sender.into_iter().for_each(Waker::wake);
         Some(value)
     }
 
-    fn pop(&self, shared: &mut Shared<T>, end: End, turn: Option<Turn>) -> Option<(T, Option<Waker>)> {
+    fn pop(
+        &self,
+        shared: &mut Shared<T>,
+        end: End,
+        turn: Option<Turn>,
+    ) -> Option<(T, Option<Waker>)> {
         // A newcomer to a fair queue may have only what the waiters will leave.
         let spare = || turn.is_none() && shared.store.len() > shared.takers.len();
         (!self.fair || shared.takers.is_next(turn) || spare()).then(|| shared.store.pop(end))?
@@ -243,12 +275,18 @@ impl<T, K> BlockingQueue<T, K> {
             self.unlock(shared, None);
             return Ok(());
         } else if timeout.is_zero() {
-            return Err(if shared.closed { InsertError::Closed(value) } else { InsertError::Full(value) });
+            return Err(if shared.closed {
+                InsertError::Closed(value)
+            } else {
+                InsertError::Full(value)
+            });
         }
         drop(shared);
         let (parker, deadline) = (Parker::new(), Clock::System.after(Some(timeout)));
         let sender = parker.waker();
-        let slot = self.insert_parcel(End::Back, value, Some(&sender), timeout)?.expect("the store has slots");
+        let slot = self
+            .insert_parcel(End::Back, value, Some(&sender), timeout)?
+            .expect("the store has slots");
         let mut check = || {
             let mut shared = self.shared.lock();
             if !shared.store.holds(slot, &sender) {
@@ -260,12 +298,17 @@ impl<T, K> BlockingQueue<T, K> {
             self.unlock(shared, None);
             Some(Err(error(value)))
         };
-        spin_then(Pace::EAGER, &mut check, |check| check(), |check| loop {
-            Clock::System.park_until(&parker, deadline);
-            if let Some(result) = check() {
-                return result;
-            }
-        })
+        spin_then(
+            Pace::EAGER,
+            &mut check,
+            |check| check(),
+            |check| loop {
+                Clock::System.park_until(&parker, deadline);
+                if let Some(result) = check() {
+                    return result;
+                }
+            },
+        )
     }
 
     /// Calls `attempt` until it gives something or the time is up, waiting in `line` between.
@@ -281,7 +324,8 @@ impl<T, K> BlockingQueue<T, K> {
             if let (None, Some(waker)) = (&result, waker) {
                 let _ours = line(&mut shared).wait(turn, waker);
                 // Only the first taker watches the time, and wakes the next as it leaves.
-                let first = std::ptr::eq(line(&mut shared), &raw const shared.takers) && shared.takers.is_next(*turn);
+                let first = std::ptr::eq(line(&mut shared), &raw const shared.takers)
+                    && shared.takers.is_next(*turn);
                 return (None, shared.store.next_due().filter(|_| first));
             }
             let left = turn.take().map(|turn| line(&mut shared).leave(turn));
@@ -295,7 +339,10 @@ impl<T, K> BlockingQueue<T, K> {
             return first;
         }
         let deadline = Clock::System.after(Some(timeout));
-        let sleep = |once: &mut dyn FnMut(&mut Option<Turn>, Option<Waker>) -> (Option<R>, Option<Instant>)| {
+        let sleep = |once: &mut dyn FnMut(
+            &mut Option<Turn>,
+            Option<Waker>,
+        ) -> (Option<R>, Option<Instant>)| {
             let (parker, mut turn) = (Parker::new(), None);
             loop {
                 let waker = (!Clock::System.has_reached(deadline)).then(|| parker.waker());
@@ -311,7 +358,12 @@ impl<T, K> BlockingQueue<T, K> {
         if self.fair || self.capacity == 0 {
             return sleep(&mut once);
         }
-        spin_then(Pace::STEADY, &mut once, |once| once(&mut None, None).0.map(Some), |once| sleep(once))
+        spin_then(
+            Pace::STEADY,
+            &mut once,
+            |once| once(&mut None, None).0.map(Some),
+            |once| sleep(once),
+        )
     }
 
     /// Unlocks, and wakes whoever can now go on.
@@ -330,6 +382,9 @@ impl<T, K> BlockingQueue<T, K> {
 
 impl<T, K> fmt::Debug for BlockingQueue<T, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BlockingQueue").field("len", &self.len()).field("closed", &self.is_closed()).finish()
+        f.debug_struct("BlockingQueue")
+            .field("len", &self.len())
+            .field("closed", &self.is_closed())
+            .finish()
     }
 }

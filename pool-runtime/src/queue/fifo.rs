@@ -51,7 +51,8 @@ unsafe impl<T: Send> Sync for Segment<T> {}
 
 impl<T> Segment<T> {
     fn new() -> CheckedArc<Self> {
-        let slot = |_| Slot { stamp: AtomicU64::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) };
+        let slot =
+            |_| Slot { stamp: AtomicU64::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) };
         let slots = (0..SLOTS).map(slot).collect::<Box<[_]>>().try_into();
         let slots = slots.unwrap_or_else(|_| unreachable!("there are `SLOTS` of them"));
         CheckedArc::new(Self { slots, next: Lock::new(None) })
@@ -87,7 +88,8 @@ impl<T> Head<T> {
                 return None;
             }
             // SAFETY: the slot is full (rule 2), and we hold the head (rule 3).
-            if self.holes == 0 || slot.value.with(|it| unsafe { (*it).assume_init_ref().is_some() }) {
+            if self.holes == 0 || slot.value.with(|it| unsafe { (*it).assume_init_ref().is_some() })
+            {
                 return Some((stamp, &self.segment.as_ref()?.slots[self.index]));
             }
             (self.passed, self.index, self.holes) = (stamp, self.index + 1, self.holes - 1);
@@ -100,7 +102,8 @@ impl<T> Head<T> {
         debug_assert!(out.is_none());
         let (stamp, slot) = self.front()?;
         // SAFETY: the slot is full, and the next line passes it, so it is not read again.
-        slot.value.with(|value| unsafe { value.cast::<Option<T>>().copy_to_nonoverlapping(out, 1) });
+        slot.value
+            .with(|value| unsafe { value.cast::<Option<T>>().copy_to_nonoverlapping(out, 1) });
         (self.passed, self.index, self.gone) = (stamp, self.index + 1, self.gone + 1);
         Some(stamp)
     }
@@ -125,7 +128,8 @@ impl<T> Head<T> {
         let next = (self.index + 3 * RUN > SLOTS).then(|| segment.next.lock().clone()).flatten();
         let run = |runs: usize| {
             let start = self.index + runs * RUN;
-            let (segment, start) = if start < SLOTS { (segment, start) } else { (next.as_ref()?, start - SLOTS) };
+            let (segment, start) =
+                if start < SLOTS { (segment, start) } else { (next.as_ref()?, start - SLOTS) };
             segment.slots.get(start..start + RUN)
         };
         let full = |slots: &&[Slot<T>]| slots[RUN - 1].stamp.load(Acquire) > self.passed;
@@ -148,7 +152,13 @@ impl<T> Reader<T> {
     ///
     /// If the queue is thought to be `long`, this also calls `warm` on values further back.
     #[inline(always)]
-    pub fn pop_into(&self, out: &mut Option<T>, first: impl FnOnce() -> bool, long: bool, warm: impl FnMut(&T)) -> Option<u64> {
+    pub fn pop_into(
+        &self,
+        out: &mut Option<T>,
+        first: impl FnOnce() -> bool,
+        long: bool,
+        warm: impl FnMut(&T),
+    ) -> Option<u64> {
         let mut head = self.0.lock();
         if !first() {
             return None;
@@ -291,7 +301,11 @@ impl<T> Fifo<T> {
 
     /// Removes the first value with a stamp of at least `from` for which `decide` gives
     /// `Some(true)`. The search ends when it gives `None`.
-    pub fn remove(&mut self, from: u64, mut decide: impl FnMut(&T) -> Option<bool>) -> Option<(u64, T)> {
+    pub fn remove(
+        &mut self,
+        from: u64,
+        mut decide: impl FnMut(&T) -> Option<bool>,
+    ) -> Option<(u64, T)> {
         let mut head = self.head.0.lock();
         let from = from.max(head.passed + 1);
         // Every slot up to `end` has been written since its segment was last taken, in order.

@@ -71,7 +71,8 @@ impl<R: Ord, T> Heap<R, T> {
     /// Removes the match that would have come out first.
     pub fn remove(&mut self, mut matches: impl FnMut(&R, &T) -> bool) -> Option<(R, T)> {
         let entries = self.entries.as_slice().iter().enumerate();
-        let found = entries.filter(|(_, it)| matches(&it.rank, &it.value)).max_by_key(|(_, it)| *it);
+        let found =
+            entries.filter(|(_, it)| matches(&it.rank, &it.value)).max_by_key(|(_, it)| *it);
         let index = found?.0;
         let mut entries = std::mem::take(&mut self.entries).into_vec();
         let entry = entries.swap_remove(index);

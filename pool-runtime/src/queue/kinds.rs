@@ -132,7 +132,10 @@ impl<T> ArrayQueue<T> {
     #[track_caller]
     fn preallocated(capacity: usize, fair: bool) -> Self {
         let limit = crate::spec::MAX_ARRAY_CAPACITY;
-        assert!(capacity <= limit, "an `ArrayQueue` holds at most {limit} values; use a `LinkedQueue`");
+        assert!(
+            capacity <= limit,
+            "an `ArrayQueue` holds at most {limit} values; use a `LinkedQueue`"
+        );
         let mut fifo = Fifo::new();
         fifo.reserve(capacity);
         bounded(Store::Fifo(fifo), capacity, fair)
@@ -151,7 +154,10 @@ impl<T> PriorityQueue<T> {
     /// As `new`, with the order given by `comparator`. If that panics, the panic is reported and
     /// the two values count as equal.
     #[track_caller]
-    pub fn with_comparator(capacity: usize, comparator: impl Fn(&T, &T) -> Ordering + Send + Sync + 'static) -> Self {
+    pub fn with_comparator(
+        capacity: usize,
+        comparator: impl Fn(&T, &T) -> Ordering + Send + Sync + 'static,
+    ) -> Self {
         bounded(Store::Priority(Heap::default(), Arc::new(comparator)), capacity, false)
     }
 }

@@ -106,6 +106,7 @@ impl<T> Linked<T> {
 
     fn join(&mut self, left: u32, right: u32) {
         *self.nodes.get_mut(left as usize).map_or(&mut self.first, |node| &mut node.next) = right;
-        *self.nodes.get_mut(right as usize).map_or(&mut self.last, |node| &mut node.previous) = left;
+        *self.nodes.get_mut(right as usize).map_or(&mut self.last, |node| &mut node.previous) =
+            left;
     }
 }

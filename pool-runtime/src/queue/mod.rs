@@ -37,6 +37,9 @@ mod store;
 pub use blocking::{BlockingQueue, InsertError};
 pub(crate) use fifo::{Fifo, Reader};
 pub(crate) use heap::{Heap, Ranked};
-pub use kinds::{ArrayQueue, DelayQueue, Deque, LinkedQueue, PriorityQueue, SynchronousQueue, TransferQueue, kind};
+pub use kinds::{
+    ArrayQueue, DelayQueue, Deque, LinkedQueue, PriorityQueue, SynchronousQueue, TransferQueue,
+    kind,
+};
 pub(crate) use linked::Linked;
 pub use store::Delayed;

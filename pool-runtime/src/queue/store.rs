@@ -44,7 +44,8 @@ pub(super) struct Compared<T>(T, Comparator<T>);
 impl<T> Ord for Compared<T> {
     fn cmp(&self, other: &Self) -> Ordering {
         // Unwinding out of the heap would lose the value being moved.
-        crate::report::contain("a comparator", || self.1(&other.0, &self.0)).unwrap_or(Ordering::Equal)
+        crate::report::contain("a comparator", || self.1(&other.0, &self.0))
+            .unwrap_or(Ordering::Equal)
     }
 }
 
@@ -92,7 +93,9 @@ impl<T> Store<T> {
     pub fn push(&mut self, end: End, (value, sender): Parcel<T>) -> Option<u32> {
         match self {
             Self::Fifo(fifo) => fifo.push(fifo.last_stamp() + 1, value),
-            Self::Listed(list) if end == End::Front => return Some(list.push_front((value, sender))),
+            Self::Listed(list) if end == End::Front => {
+                return Some(list.push_front((value, sender)));
+            }
             Self::Listed(list) => return Some(list.push_back((value, sender))),
             Self::Priority(heap, comparator) => heap.push(Compared(value, comparator.clone()), ()),
             Self::Delay(heap, due) => heap.push(due(&value), value),

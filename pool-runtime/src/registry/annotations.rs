@@ -66,23 +66,44 @@ impl Pooled {
         (priority, delay): (bool, bool),
         queue_timeout: Option<&'static str>,
     ) -> Self {
-        
-        Self { site: Site::named(name), pool, file, line, priority, delay, queue_timeout, bound: OnceLock::new(), parsed_timeout: OnceLock::new() }
+        Self {
+            site: Site::named(name),
+            pool,
+            file,
+            line,
+            priority,
+            delay,
+            queue_timeout,
+            bound: OnceLock::new(),
+            parsed_timeout: OnceLock::new(),
+        }
     }
 
     #[inline]
-    pub fn submit<T: Send + 'static>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+    pub fn submit<T: Send + 'static>(
+        &'static self,
+        options: Option<&mut Options>,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Task<T> {
         let mut entered = None;
         let (pool, lasting) = self.pool(&mut entered);
         pool.submit_as(&self.site, options, lasting, task)
     }
 
     #[inline]
-    pub fn execute<R: Detached>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> R + Send + 'static) -> Result<(), TaskError> {
+    pub fn execute<R: Detached>(
+        &'static self,
+        options: Option<&mut Options>,
+        task: impl FnOnce() -> R + Send + 'static,
+    ) -> Result<(), TaskError> {
         self.pool(&mut None).0.execute_as(&self.site, options, task)
     }
 
-    pub fn wait<R: WaitResult + Send>(&'static self, options: Option<&mut Options>, task: impl FnOnce() -> R + Send) -> R {
+    pub fn wait<R: WaitResult + Send>(
+        &'static self,
+        options: Option<&mut Options>,
+        task: impl FnOnce() -> R + Send,
+    ) -> R {
         R::flatten(self.pool(&mut None).0.wait_as(&self.site, options, task))
     }
 
@@ -102,13 +123,19 @@ impl Pooled {
         self.await_erased(options, task)
     }
 
-    async fn await_erased<T: Send + 'static>(&'static self, options: Options, task: impl FnOnce() -> T + Send + 'static) -> Result<T, TaskError> {
+    async fn await_erased<T: Send + 'static>(
+        &'static self,
+        options: Options,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, TaskError> {
         self.pool(&mut None).0.await_as(&self.site, options, task).await
     }
 
     pub fn queue_timeout(&self) -> Duration {
         // Text that does not parse is reported when the function is bound to its pool.
-        *self.parsed_timeout.get_or_init(|| self.queue_timeout.and_then(|text| config::duration(text).ok()).unwrap_or(Duration::MAX))
+        *self.parsed_timeout.get_or_init(|| {
+            self.queue_timeout.and_then(|text| config::duration(text).ok()).unwrap_or(Duration::MAX)
+        })
     }
 
     /// The pool, and the same again if it is the process's. One from an entered registry is
@@ -132,18 +159,33 @@ impl Pooled {
         }
         let pool = entered.clone().map_or_else(Registry::current, Ok).and_then(|registry| {
             let usage = self.usage();
-            let pool = registry.pool_for(format_args!("`{}`", usage.function), self.pool, Some(&usage.origin))?;
+            let pool = registry.pool_for(
+                format_args!("`{}`", usage.function),
+                self.pool,
+                Some(&usage.origin),
+            )?;
             let mut problems = Problems::default();
             usage.check(&pool.engine().setup().spec, &mut problems);
             problems.check().map(|_| pool)
         });
         let pool = pool.unwrap_or_else(|error| panic!("{error:?}"));
-        if entered.is_some() { Cow::Owned(pool) } else { Cow::Borrowed(self.bound.get_or_init(|| pool)) }
+        if entered.is_some() {
+            Cow::Owned(pool)
+        } else {
+            Cow::Borrowed(self.bound.get_or_init(|| pool))
+        }
     }
 
     fn usage(&self) -> PoolUse {
         let Self { pool, file, line, priority, delay, queue_timeout, .. } = *self;
-        PoolUse { function: self.site.name(), pool, origin: Origin::Attribute { file, line }, priority, delay, queue_timeout }
+        PoolUse {
+            function: self.site.name(),
+            pool,
+            origin: Origin::Attribute { file, line },
+            priority,
+            delay,
+            queue_timeout,
+        }
     }
 }
 
@@ -159,21 +201,37 @@ impl Part {
 
     pub(super) fn find(kind: PartKind, name: &str) -> Option<Make> {
         let mut parts = inventory::iter::<Self>();
-        parts.find(|part| part.kind() == kind && config::fold(part.name) == config::fold(name)).map(|part| part.make)
+        parts
+            .find(|part| part.kind() == kind && config::fold(part.name) == config::fold(name))
+            .map(|part| part.make)
     }
 }
 
 /// This program's registered parts and, as asked, its annotated functions, in source order.
 pub(super) fn program(with_uses: bool, with_schedules: bool) -> Program {
-    fn sorted<T: inventory::Collect>(place: fn(&T) -> (&'static str, u32)) -> impl Iterator<Item = (&'static T, Origin)> {
+    fn sorted<T: inventory::Collect>(
+        place: fn(&T) -> (&'static str, u32),
+    ) -> impl Iterator<Item = (&'static T, Origin)> {
         let mut all: Vec<_> = inventory::iter::<T>().collect();
         all.sort_by_key(|item| place(item));
-        all.into_iter().map(move |item| (item, Origin::Attribute { file: place(item).0, line: place(item).1 }))
+        all.into_iter()
+            .map(move |item| (item, Origin::Attribute { file: place(item).0, line: place(item).1 }))
     }
-    let schedule = |(it, origin): (&Scheduled, _)| ScheduleUse { name: it.name, origin, arguments: it.arguments };
+    let schedule = |(it, origin): (&Scheduled, _)| ScheduleUse {
+        name: it.name,
+        origin,
+        arguments: it.arguments,
+    };
     Program {
-        uses: with_uses.then(|| sorted::<PooledRef>(|it| (it.0.file, it.0.line)).map(|(it, _)| it.0.usage()).collect()),
-        schedules: with_schedules.then(|| sorted::<Scheduled>(|it| (it.file, it.line)).map(schedule).collect()),
-        parts: Some(sorted::<Part>(|it| (it.file, it.line)).map(|(it, origin)| (it.kind(), it.name, origin)).collect()),
+        uses: with_uses.then(|| {
+            sorted::<PooledRef>(|it| (it.0.file, it.0.line)).map(|(it, _)| it.0.usage()).collect()
+        }),
+        schedules: with_schedules
+            .then(|| sorted::<Scheduled>(|it| (it.file, it.line)).map(schedule).collect()),
+        parts: Some(
+            sorted::<Part>(|it| (it.file, it.line))
+                .map(|(it, origin)| (it.kind(), it.name, origin))
+                .collect(),
+        ),
     }
 }

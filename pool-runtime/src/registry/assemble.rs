@@ -25,9 +25,18 @@ impl Given {
 }
 
 /// What a pool runs with. `old` is what it has now, and `overflow` the pool that `spec` names.
-pub(super) fn setup(spec: Spec, given: &Given, old: Option<&Setup>, overflow: Option<Pool>) -> Setup {
+pub(super) fn setup(
+    spec: Spec,
+    given: &Given,
+    old: Option<&Setup>,
+    overflow: Option<Pool>,
+) -> Setup {
     let handler = match &spec.rejection {
-        Rejection::Custom(name) if let Some(Make::Handler(it)) = Part::find(PartKind::Handler, name) => Some(Arc::new(it) as _),
+        Rejection::Custom(name)
+            if let Some(Make::Handler(it)) = Part::find(PartKind::Handler, name) =>
+        {
+            Some(Arc::new(it) as _)
+        }
         Rejection::Custom(_) => given.handler.clone(),
         _ => None,
     };
@@ -35,22 +44,36 @@ pub(super) fn setup(spec: Spec, given: &Given, old: Option<&Setup>, overflow: Op
         (Some(FROM_CODE), _) => given.factory.clone(),
         // The same value, so that workers are not replaced for nothing.
         (name, Some(old)) if name == old.spec.threads.factory.as_deref() => old.factory.clone(),
-        (Some(name), _) if let Some(Make::Factory(it)) = Part::find(PartKind::Factory, name) => Some(Arc::new(it) as _),
+        (Some(name), _) if let Some(Make::Factory(it)) = Part::find(PartKind::Factory, name) => {
+            Some(Arc::new(it) as _)
+        }
         _ => None,
     };
     Setup { spec, handler, overflow, factory }
 }
 
 /// Adds the queue and hooks that `spec` names to those that were given.
-pub(super) fn fixtures(pool: &str, spec: &Spec, mut fixtures: Fixtures) -> Result<Fixtures, ConfigError> {
-    let queue = if let QueueKind::Custom(name) = &spec.queue { Some((PartKind::Queue, name)) } else { None };
-    for (kind, name) in queue.into_iter().chain(spec.hooks.iter().map(|name| (PartKind::Hooks, name))) {
+pub(super) fn fixtures(
+    pool: &str,
+    spec: &Spec,
+    mut fixtures: Fixtures,
+) -> Result<Fixtures, ConfigError> {
+    let queue = if let QueueKind::Custom(name) = &spec.queue {
+        Some((PartKind::Queue, name))
+    } else {
+        None
+    };
+    for (kind, name) in
+        queue.into_iter().chain(spec.hooks.iter().map(|name| (PartKind::Hooks, name)))
+    {
         let made = report::catch(|| match Part::find(kind, name) {
             Some(Make::Queue(make)) => fixtures.queue = Some(make()),
             Some(Make::Hooks(make)) => fixtures.hooks.push(make()),
             _ => {}
         });
-        made.map_err(|panic| Problem::new(format_args!("pool `{pool}`: making `{name}` panicked: {panic}")))?;
+        made.map_err(|panic| {
+            Problem::new(format_args!("pool `{pool}`: making `{name}` panicked: {panic}"))
+        })?;
     }
     Ok(fixtures)
 }
@@ -58,9 +81,11 @@ pub(super) fn fixtures(pool: &str, spec: &Spec, mut fixtures: Fixtures) -> Resul
 /// Fails if going from `old` to `new` changes what is fixed for a pool's life.
 pub(super) fn check_live(pool: &str, old: &Spec, new: &Spec) -> Option<Problem> {
     let keys = old.changes_needing_restart(new);
-    (!keys.is_empty()).then(|| needs_restart(format_args!("`{}` of pool `{pool}`", keys.join("` and `"))))
+    (!keys.is_empty())
+        .then(|| needs_restart(format_args!("`{}` of pool `{pool}`", keys.join("` and `"))))
 }
 
 pub(super) fn needs_restart(what: impl std::fmt::Display) -> Problem {
-    Problem::new(format_args!("changing {what} needs a restart")).help("nothing has been changed; restart, or undo that edit")
+    Problem::new(format_args!("changing {what} needs a restart"))
+        .help("nothing has been changed; restart, or undo that edit")
 }

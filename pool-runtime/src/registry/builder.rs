@@ -38,7 +38,12 @@ impl Registry {
     /// As [`from_yaml`](Self::from_yaml), with more choices.
     pub fn builder() -> RegistryBuilder {
         let source = Source::Text(String::new());
-        RegistryBuilder { source, variables: Variables::default(), clock: Clock::System, schedules: false }
+        RegistryBuilder {
+            source,
+            variables: Variables::default(),
+            clock: Clock::System,
+            schedules: false,
+        }
     }
 }
 

@@ -63,7 +63,8 @@ pub(crate) fn fail_exit(abandoned: &Abandoned) {
 
 /// `shutdown_timeout` or, if there must be a limit, its default.
 pub(crate) fn exit_limit(must_end: bool) -> Option<Duration> {
-    let configured = Registry::of_process().and_then(|registry| registry.version().config.shutdown_timeout);
+    let configured =
+        Registry::of_process().and_then(|registry| registry.version().config.shutdown_timeout);
     configured.or(must_end.then_some(DEFAULT_SHUTDOWN_TIMEOUT))
 }
 
@@ -81,7 +82,10 @@ extern "C" fn at_exit() {
         drain_process(must_end).unwrap_or_else(|abandoned| fail_exit(&abandoned));
     };
     if !FAILED.load(Relaxed) && all_pools().iter().any(|engine| engine.has_threads()) {
-        let waited = std::thread::Builder::new().name("pool-exit".into()).spawn(wait).map(|thread| thread.join());
+        let waited = std::thread::Builder::new()
+            .name("pool-exit".into())
+            .spawn(wait)
+            .map(|thread| thread.join());
         if !matches!(waited, Ok(Ok(()))) && !unfinished(&all_pools()).is_empty() {
             fail_exit(&Abandoned(unfinished(&all_pools())));
         }
@@ -93,17 +97,24 @@ extern "C" fn at_exit() {
 }
 
 /// Waits until the pools, daemons aside, are idle together, and then shuts them all down.
-pub(super) fn drain(pools: impl Fn() -> Vec<Arc<Engine>>, limit: Option<Duration>) -> Result<(), Abandoned> {
+pub(super) fn drain(
+    pools: impl Fn() -> Vec<Arc<Engine>>,
+    limit: Option<Duration>,
+) -> Result<(), Abandoned> {
     // A worker would be waiting for itself.
     let limit = limit.or(pool::is_worker().then_some(DEFAULT_SHUTDOWN_TIMEOUT));
     let mut patience = Patience { started: Instant::now(), limit, reminders: 0 };
-    let awaited = || pools().into_iter().filter(|engine| !engine.setup().spec.threads.daemon).collect::<Vec<_>>();
+    let awaited = || {
+        pools().into_iter().filter(|engine| !engine.setup().spec.threads.daemon).collect::<Vec<_>>()
+    };
     let idle = loop {
         pools().iter().for_each(|engine| engine.stop_schedules(limit));
         // Unchanged counts on a second pass mean that at one moment all were idle.
         let engines = awaited();
-        let first: Option<Vec<_>> = engines.iter().map(|engine| engine.await_idle(patience.slice())).collect();
-        let second: Option<Vec<_>> = awaited().iter().map(|engine| engine.await_idle(Duration::ZERO)).collect();
+        let first: Option<Vec<_>> =
+            engines.iter().map(|engine| engine.await_idle(patience.slice())).collect();
+        let second: Option<Vec<_>> =
+            awaited().iter().map(|engine| engine.await_idle(Duration::ZERO)).collect();
         if first.is_some() && first == second {
             break Ok(());
         }
@@ -141,11 +152,19 @@ impl Patience {
         let waited = self.started.elapsed();
         if self.limit.is_some_and(|limit| waited >= limit) {
             let left = unfinished(engines);
-            return Err(Abandoned(if left.is_empty() { "pools that kept being given tasks".to_owned() } else { left }));
+            return Err(Abandoned(if left.is_empty() {
+                "pools that kept being given tasks".to_owned()
+            } else {
+                left
+            }));
         }
         if waited >= REMINDER * (self.reminders + 1) {
             self.reminders += 1;
-            report::stderr(format_args!("still waiting, after {} s, for {}", waited.as_secs(), unfinished(engines)));
+            report::stderr(format_args!(
+                "still waiting, after {} s, for {}",
+                waited.as_secs(),
+                unfinished(engines)
+            ));
         }
         Ok(())
     }
@@ -158,9 +177,14 @@ pub(crate) fn unfinished(engines: &[Arc<Engine>]) -> String {
         let stats = &status.stats;
         let closing = stats.state != PoolState::Running && stats.state != PoolState::Terminated;
         let running = status.workers.iter().filter_map(|worker| worker.running).take(NAMED);
-        let running: String = running.map(|(function, time)| format!(", `{function}` for {time:.1?}")).collect();
-        (stats.active + stats.queued > 0 || closing)
-            .then(|| format!("pool `{}` ({} running, {} queued{running})", status.name, stats.active, stats.queued))
+        let running: String =
+            running.map(|(function, time)| format!(", `{function}` for {time:.1?}")).collect();
+        (stats.active + stats.queued > 0 || closing).then(|| {
+            format!(
+                "pool `{}` ({} running, {} queued{running})",
+                status.name, stats.active, stats.queued
+            )
+        })
     };
     engines.iter().filter_map(describe).collect::<Vec<_>>().join(", ")
 }

@@ -18,13 +18,18 @@ pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, Co
     static INITIALISING: Mutex<()> = Mutex::new(());
     let _alone = lock(&INITIALISING);
     if let Some(registry) = GLOBAL.get() {
-        let late = || Problem::new("the pools are already configured").help("call `init_with` once, before anything uses a pool");
+        let late = || {
+            Problem::new("the pools are already configured")
+                .help("call `init_with` once, before anything uses a pool")
+        };
         return if source.is_some() { Err(late().into()) } else { Ok(registry) };
     }
     let variables = Variables::of_process();
     let checking = variables.wants_check()?;
     let source = source.map_or_else(|| Source::discover(&variables), Ok);
-    let registry = source.and_then(|source| Registry::new(source, variables, annotations::program(true, true), Clock::System, true));
+    let registry = source.and_then(|source| {
+        Registry::new(source, variables, annotations::program(true, true), Clock::System, true)
+    });
     if checking {
         report_check_and_exit(registry.as_ref());
     }

@@ -6,7 +6,9 @@ use std::sync::{Arc, Weak};
 use super::assemble::{self, Given};
 use super::pools::{Member, Shared, Version};
 use super::{Registry, Scheduled, exit};
-use crate::config::{Change, Config, ConfigError, Inputs, Layer, Origin, Problem, Problems, Source, keys};
+use crate::config::{
+    Change, Config, ConfigError, Inputs, Layer, Origin, Problem, Problems, Source, keys,
+};
 use crate::pool::{Fixtures, Pool, Setup};
 use crate::report::{self, lock};
 use crate::schedule::Schedule;
@@ -47,7 +49,9 @@ impl Registry {
             let source = source.unwrap_or_else(|| draft.inputs.source.clone());
             let inputs = Inputs::read(source, draft.inputs.variables.clone(), &mut draft.problems)?;
             if inputs.is_blank() && !draft.inputs.is_blank() {
-                return Err(Problem::new("the file is empty, perhaps because it is being written").help("to return to the built-in pools, write `pools:`").into());
+                return Err(Problem::new("the file is empty, perhaps because it is being written")
+                    .help("to return to the built-in pools, write `pools:`")
+                    .into());
             }
             draft.inputs = Arc::new(inputs);
             Ok(())
@@ -67,12 +71,20 @@ impl Registry {
         dry_run: bool,
     ) -> Result<Vec<Change>, ConfigError> {
         self.change(dry_run, |draft| {
-            let (layer, mut newer) = (draft.overrides.entry(pool.to_owned()).or_default(), Layer::default());
+            let (layer, mut newer) =
+                (draft.overrides.entry(pool.to_owned()).or_default(), Layer::default());
             for (path, value) in values {
                 match (keys::find(keys::POOL, path), value) {
-                    (Some(key), Some(value)) => newer.set(key, value, &Origin::Live, &mut draft.problems),
+                    (Some(key), Some(value)) => {
+                        newer.set(key, value, &Origin::Live, &mut draft.problems)
+                    }
                     (Some(key), None) => layer.unset(key),
-                    (None, _) => draft.problems.add(Problem::new(format_args!("unknown key `{path}`")).help(keys::help_for(keys::POOL, path, &[]))),
+                    (None, _) => {
+                        draft.problems.add(
+                            Problem::new(format_args!("unknown key `{path}`"))
+                                .help(keys::help_for(keys::POOL, path, &[])),
+                        )
+                    }
                 }
             }
             layer.update(newer);
@@ -94,13 +106,26 @@ impl Registry {
     }
 
     fn require(&self, pool: &str) -> Result<(), ConfigError> {
-        if self.version().pools.contains_key(pool) { Ok(()) } else { self.pool_for("the change", pool, None).map(drop) }
+        if self.version().pools.contains_key(pool) {
+            Ok(())
+        } else {
+            self.pool_for("the change", pool, None).map(drop)
+        }
     }
 
-    pub(super) fn change(&self, dry_run: bool, edit: impl FnOnce(&mut Draft) -> Result<(), ConfigError>) -> Result<Vec<Change>, ConfigError> {
+    pub(super) fn change(
+        &self,
+        dry_run: bool,
+        edit: impl FnOnce(&mut Draft) -> Result<(), ConfigError>,
+    ) -> Result<Vec<Change>, ConfigError> {
         let mut schedules = lock(&self.0.changing);
         let old = self.version();
-        let mut draft = Draft { inputs: old.inputs.clone(), overrides: old.overrides.clone(), given: old.given.clone(), problems: Problems::default() };
+        let mut draft = Draft {
+            inputs: old.inputs.clone(),
+            overrides: old.overrides.clone(),
+            given: old.given.clone(),
+            problems: Problems::default(),
+        };
         edit(&mut draft)?;
         let Draft { inputs, mut overrides, given, mut problems } = draft;
         let config = Config::resolve(&inputs, &self.0.program, &overrides, &mut problems);
@@ -115,12 +140,16 @@ impl Registry {
         let kept = old.pools.iter().filter(|(name, _)| config.pools.contains_key(*name));
         let pools = kept.map(|(name, pool)| (name.clone(), pool.clone())).collect();
         let mut version = Version { inputs, overrides, given, config, explanation, pools };
-        let new = version.build_pools(&Arc::downgrade(&self.0), &self.0.clock, self.0.drains_at_exit)?;
+        let new =
+            version.build_pools(&Arc::downgrade(&self.0), &self.0.clock, self.0.drains_at_exit)?;
         version.link_pools(&new);
         let version = Arc::new(version);
         let mut current = lock(&self.0.current);
         for name in &new {
-            current.listeners.iter().for_each(|listener| version.pools[name].engine().listen(listener.clone()));
+            current
+                .listeners
+                .iter()
+                .for_each(|listener| version.pools[name].engine().listen(listener.clone()));
         }
         current.version = version.clone();
         let runs_schedules = current.runs_schedules;
@@ -137,14 +166,24 @@ impl Registry {
     fn check_transition(&self, old: &Version, new: &Config) -> Result<(), ConfigError> {
         let mut problems = Problems::default();
         for (name, before) in &old.config.pools {
-            let in_use = || lock(&self.0.current).in_use.contains(name) || !old.pools[name].engine().is_at_rest();
+            let in_use = || {
+                lock(&self.0.current).in_use.contains(name)
+                    || !old.pools[name].engine().is_at_rest()
+            };
             match new.pools.get(name) {
-                Some(after) => assemble::check_live(name, &before.spec, &after.spec).into_iter().for_each(|it| problems.add(it)),
-                None if in_use() => problems.add(Problem::new(format_args!("pool `{name}` is in use, and cannot be removed")).help("nothing has been changed; put it back, or restart")),
+                Some(after) => assemble::check_live(name, &before.spec, &after.spec)
+                    .into_iter()
+                    .for_each(|it| problems.add(it)),
+                None if in_use() => problems.add(
+                    Problem::new(format_args!("pool `{name}` is in use, and cannot be removed"))
+                        .help("nothing has been changed; put it back, or restart"),
+                ),
                 None => {}
             }
         }
-        for (key, differs) in [("`watch`", old.config.watch != new.watch), ("`admin`", old.config.admin != new.admin)] {
+        for (key, differs) in
+            [("`watch`", old.config.watch != new.watch), ("`admin`", old.config.admin != new.admin)]
+        {
             if differs {
                 problems.add(assemble::needs_restart(key));
             }
@@ -161,11 +200,20 @@ impl Registry {
 
 impl Version {
     /// Makes the pools that are missing, and returns their names. They have no threads yet.
-    pub(super) fn build_pools(&mut self, registry: &Weak<Shared>, clock: &Clock, drains_at_exit: bool) -> Result<BTreeSet<String>, ConfigError> {
+    pub(super) fn build_pools(
+        &mut self,
+        registry: &Weak<Shared>,
+        clock: &Clock,
+        drains_at_exit: bool,
+    ) -> Result<BTreeSet<String>, ConfigError> {
         let mut new = BTreeSet::new();
         for (name, resolved) in &self.config.pools {
             if !self.pools.contains_key(name) {
-                let fixtures = assemble::fixtures(name, &resolved.spec, Fixtures { clock: clock.clone(), ..Fixtures::default() })?;
+                let fixtures = assemble::fixtures(
+                    name,
+                    &resolved.spec,
+                    Fixtures { clock: clock.clone(), ..Fixtures::default() },
+                )?;
                 let setup = assemble::setup(resolved.spec.clone(), &Given::default(), None, None);
                 let pool = Pool::new(name, setup, fixtures, Box::new(Member(registry.clone())));
                 if drains_at_exit {
@@ -180,16 +228,26 @@ impl Version {
 
     /// Gives new pools the pools that they overflow to.
     pub(super) fn link_pools(&self, new: &BTreeSet<String>) {
-        for (name, setup) in new.iter().map(|name| (name, self.setup(name))).filter(|(_, setup)| setup.overflow.is_some()) {
+        for (name, setup) in new
+            .iter()
+            .map(|name| (name, self.setup(name)))
+            .filter(|(_, setup)| setup.overflow.is_some())
+        {
             self.pools[name].engine().apply(setup);
         }
     }
 
     fn update_pools(&self, old: &Self) {
         let changed = |name: &&String| {
-            self.given.contains_key(*name) || old.config.pools.get(*name).is_none_or(|old| old.spec != self.config.pools[*name].spec)
+            self.given.contains_key(*name)
+                || old
+                    .config
+                    .pools
+                    .get(*name)
+                    .is_none_or(|old| old.spec != self.config.pools[*name].spec)
         };
-        let mut setups: Vec<_> = self.pools.keys().filter(changed).map(|name| (name, self.setup(name))).collect();
+        let mut setups: Vec<_> =
+            self.pools.keys().filter(changed).map(|name| (name, self.setup(name))).collect();
         // Old overflows go before new ones come, so that reversing one never makes a cycle.
         setups.sort_by_key(|(_, setup)| setup.overflow.is_some());
         for (name, setup) in setups {
@@ -200,7 +258,11 @@ impl Version {
 
     fn setup(&self, name: &str) -> Setup {
         let spec = self.config.pools[name].spec.clone();
-        let overflow = if let Rejection::Overflow { to } = &spec.rejection { self.pools.get(to).cloned() } else { None };
+        let overflow = if let Rejection::Overflow { to } = &spec.rejection {
+            self.pools.get(to).cloned()
+        } else {
+            None
+        };
         let given = self.given.get(name).cloned().unwrap_or_default();
         assemble::setup(spec, &given, Some(&self.pools[name].engine().setup()), overflow)
     }

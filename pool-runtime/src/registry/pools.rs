@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use super::assemble::Given;
 use super::{Abandoned, exit};
-use crate::config::{self, Config, ConfigError, Explanation, Inputs, Layer, Origin, Problems, Program, Source, Variables};
+use crate::config::{
+    self, Config, ConfigError, Explanation, Inputs, Layer, Origin, Problems, Program, Source,
+    Variables,
+};
 use crate::pool::{Event, Listener, Pool, Status};
 use crate::report::{self, lock};
 use crate::schedule::Schedule;
@@ -67,7 +70,13 @@ pub(super) struct Member(pub Weak<Shared>);
 
 impl Registry {
     /// Builds the pools, and starts nothing.
-    pub(super) fn new(source: Source, variables: Variables, program: Program, clock: Clock, drains_at_exit: bool) -> Result<Self, ConfigError> {
+    pub(super) fn new(
+        source: Source,
+        variables: Variables,
+        program: Program,
+        clock: Clock,
+        drains_at_exit: bool,
+    ) -> Result<Self, ConfigError> {
         let mut problems = Problems::default();
         let inputs = Arc::new(Inputs::read(source, variables, &mut problems)?);
         let config = Config::resolve(&inputs, &program, &BTreeMap::new(), &mut problems);
@@ -77,9 +86,22 @@ impl Registry {
         let mut version = Version { inputs, overrides, given, config, explanation, pools };
         let mut built = Ok(());
         let shared = Arc::new_cyclic(|registry| {
-            built = version.build_pools(registry, &clock, drains_at_exit).map(|new| version.link_pools(&new));
-            let current = Current { version: Arc::new(version), in_use: BTreeSet::new(), listeners: Vec::new(), runs_schedules: false };
-            Shared { program, clock, drains_at_exit, changing: Mutex::default(), current: Mutex::new(current) }
+            built = version
+                .build_pools(registry, &clock, drains_at_exit)
+                .map(|new| version.link_pools(&new));
+            let current = Current {
+                version: Arc::new(version),
+                in_use: BTreeSet::new(),
+                listeners: Vec::new(),
+                runs_schedules: false,
+            };
+            Shared {
+                program,
+                clock,
+                drains_at_exit,
+                changing: Mutex::default(),
+                current: Mutex::new(current),
+            }
         });
         built.map(|()| Self(shared))
     }
@@ -102,11 +124,20 @@ impl Registry {
         self.pool_for("the program", name, None)
     }
 
-    pub(super) fn pool_for(&self, who: impl fmt::Display, name: &str, origin: Option<&Origin>) -> Result<Pool, ConfigError> {
+    pub(super) fn pool_for(
+        &self,
+        who: impl fmt::Display,
+        name: &str,
+        origin: Option<&Origin>,
+    ) -> Result<Pool, ConfigError> {
         let mut current = lock(&self.0.current);
         let Some(pool) = current.version.pools.get(name).cloned() else {
-            let problem = config::unknown_pool(who, name, current.version.pools.keys().map(String::as_str));
-            return Err(origin.into_iter().fold(problem, |problem, origin| problem.at(origin)).into());
+            let problem =
+                config::unknown_pool(who, name, current.version.pools.keys().map(String::as_str));
+            return Err(origin
+                .into_iter()
+                .fold(problem, |problem, origin| problem.at(origin))
+                .into());
         };
         if !current.in_use.contains(name) {
             current.in_use.insert(name.to_owned());

@@ -8,7 +8,10 @@ use super::assemble::{self, Given};
 use super::pools::Member;
 use super::{Registry, annotations, exit};
 use crate::config::keys::{self, KeyInfo};
-use crate::config::{self, Change, ConfigError, FROM_CODE, Layer, Origin, PoolLayers, Problem, Problems, ResolvedPool};
+use crate::config::{
+    self, Change, ConfigError, FROM_CODE, Layer, Origin, PoolLayers, Problem, Problems,
+    ResolvedPool,
+};
 use crate::pool::{Fixtures, Pool, PoolHooks, RejectionHandler, Setup, ThreadFactory, WorkQueue};
 use crate::report::lock;
 use crate::spec::{Growth, Order, Preset, QueueKind, Rejection};
@@ -121,7 +124,9 @@ impl<For> Settings<For> {
         self.values.retain(|(key, _)| key.split().0 != keys::POLICY.info.split().0);
         let with_policy = self.with(keys::POLICY.info, &policy);
         match policy {
-            Rejection::Block { timeout } => with_policy.with(keys::BLOCK_TIMEOUT.info, limit(timeout)),
+            Rejection::Block { timeout } => {
+                with_policy.with(keys::BLOCK_TIMEOUT.info, limit(timeout))
+            }
             Rejection::Overflow { to } => with_policy.with(keys::OVERFLOW_TO.info, to),
             _ => with_policy,
         }
@@ -201,7 +206,10 @@ impl PoolBuilder {
         let declared = self.layer(&Origin::Code("the builder".to_owned()), &mut problems);
         let (NewPool { name, fixtures }, given) = (self.target, self.given);
         if name.contains(char::is_control) {
-            problems.add(Problem::new(format_args!("`{name}` cannot name a pool")).help("leave out control characters"));
+            problems.add(
+                Problem::new(format_args!("`{name}` cannot name a pool"))
+                    .help("leave out control characters"),
+            );
         }
         let layers = Layers { declared, live: Layer::default(), given };
         let setup = layers.setup(layers.resolve(&name, problems)?, None)?;
@@ -216,7 +224,13 @@ impl PoolBuilder {
 impl Layers {
     fn resolve(&self, name: &str, mut problems: Problems) -> Result<ResolvedPool, ConfigError> {
         let layers = PoolLayers { under: Vec::new(), own: vec![&self.declared, &self.live] };
-        let resolved = config::resolve_pool(name, &layers, cpus(), &annotations::program(false, false), &mut problems);
+        let resolved = config::resolve_pool(
+            name,
+            &layers,
+            cpus(),
+            &annotations::program(false, false),
+            &mut problems,
+        );
         problems.check().map(|_| resolved)
     }
 
@@ -248,26 +262,51 @@ impl Pool {
         if let Some(Standalone(layers)) = self.origin().downcast_ref() {
             return self.reconfigure_standalone(&mut lock(layers), settings);
         }
-        let registry = self.origin().downcast_ref().and_then(|Member(registry)| registry.upgrade()).map(Registry);
-        let registry = registry.ok_or_else(|| Problem::new(format_args!("the registry of pool `{}` has been dropped", self.name())))?;
+        let registry = self
+            .origin()
+            .downcast_ref()
+            .and_then(|Member(registry)| registry.upgrade())
+            .map(Registry);
+        let registry = registry.ok_or_else(|| {
+            Problem::new(format_args!("the registry of pool `{}` has been dropped", self.name()))
+        })?;
         registry.change(false, |draft| {
             let layer = settings.layer(&Origin::Live, &mut draft.problems);
             draft.overrides.entry(self.name().to_owned()).or_default().update(layer);
-            draft.given.entry(self.name().to_owned()).or_default().update(Given { overflow: None, ..settings.given });
+            draft
+                .given
+                .entry(self.name().to_owned())
+                .or_default()
+                .update(Given { overflow: None, ..settings.given });
             Ok(())
         })
     }
 
-    fn reconfigure_standalone(&self, layers: &mut Layers, settings: Settings) -> Result<Vec<Change>, ConfigError> {
+    fn reconfigure_standalone(
+        &self,
+        layers: &mut Layers,
+        settings: Settings,
+    ) -> Result<Vec<Change>, ConfigError> {
         let (mut next, mut problems) = (layers.clone(), Problems::default());
         next.live.update(settings.layer(&Origin::Live, &mut problems));
         next.given.update(settings.given);
-        let (before, after) = (layers.resolve(self.name(), Problems::default())?, next.resolve(self.name(), problems)?);
-        let changes = Change::between(&format!("pools.{}.", self.name()), &before.settings, &after.settings);
+        let (before, after) = (
+            layers.resolve(self.name(), Problems::default())?,
+            next.resolve(self.name(), problems)?,
+        );
+        let changes =
+            Change::between(&format!("pools.{}.", self.name()), &before.settings, &after.settings);
         let setup = next.setup(after, Some(&self.engine().setup()))?;
-        let mut onward = std::iter::successors(setup.overflow.clone(), |pool| pool.engine().setup().overflow.clone());
+        let mut onward = std::iter::successors(setup.overflow.clone(), |pool| {
+            pool.engine().setup().overflow.clone()
+        });
         if onward.any(|pool| Arc::ptr_eq(pool.engine(), self.engine())) {
-            return Err(Problem::new(format_args!("pool `{}` would overflow in a cycle", self.name())).help("give one pool in it another policy").into());
+            return Err(Problem::new(format_args!(
+                "pool `{}` would overflow in a cycle",
+                self.name()
+            ))
+            .help("give one pool in it another policy")
+            .into());
         }
         self.engine().apply(setup);
         self.engine().prestart_if_asked();

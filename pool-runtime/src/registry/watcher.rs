@@ -27,13 +27,24 @@ struct Watcher {
 impl Registry {
     pub(crate) fn start_watching(&self) -> Result<(), ConfigError> {
         let version = self.version();
-        let (true, Source::File { name, path, .. }) = (version.config.watch, &version.inputs.source) else { return Ok(()) };
+        let (true, Source::File { name, path, .. }) =
+            (version.config.watch, &version.inputs.source)
+        else {
+            return Ok(());
+        };
         let start = || -> Result<(), Box<dyn std::error::Error>> {
             let (sender, events) = mpsc::channel();
             let watcher = notify::recommended_watcher(sender)?;
-            let mut watcher = Watcher { registry: self.clone(), path: path.clone(), watcher, route: BTreeSet::new() };
+            let mut watcher = Watcher {
+                registry: self.clone(),
+                path: path.clone(),
+                watcher,
+                route: BTreeSet::new(),
+            };
             watcher.follow_links()?;
-            std::thread::Builder::new().name("pool-watcher".into()).spawn(move || watcher.run(&events))?;
+            std::thread::Builder::new()
+                .name("pool-watcher".into())
+                .spawn(move || watcher.run(&events))?;
             Ok(())
         };
         start().map_err(|error| Problem::new(format_args!("cannot watch {name}: {error}")).into())
@@ -46,20 +57,30 @@ impl Watcher {
         let mut read_at = Some(Instant::now() + QUIET);
         let mut writing = false;
         loop {
-            let wait = read_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
+            let wait =
+                read_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
             match events.recv_timeout(wait) {
-                Ok(Ok(event)) if event.need_rescan() || event.paths.iter().any(|path| self.route.contains(path)) => {
+                Ok(Ok(event))
+                    if event.need_rescan()
+                        || event.paths.iter().any(|path| self.route.contains(path)) =>
+                {
                     match event.kind {
                         // Only Linux says when a writer has closed the file.
-                        EventKind::Modify(ModifyKind::Data(_)) => writing = cfg!(target_os = "linux"),
+                        EventKind::Modify(ModifyKind::Data(_)) => {
+                            writing = cfg!(target_os = "linux")
+                        }
                         EventKind::Modify(ModifyKind::Metadata(_)) => {}
-                        EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write) => continue,
+                        EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write) => {
+                            continue;
+                        }
                         _ => writing = false,
                     }
                     read_at = (!writing).then(|| Instant::now() + QUIET);
                 }
                 Ok(Ok(_)) if !wait.is_zero() => {}
-                Ok(Err(error)) => report::warn(format_args!("watching {}: {error}", self.path.display())),
+                Ok(Err(error)) => {
+                    report::warn(format_args!("watching {}: {error}", self.path.display()))
+                }
                 Ok(Ok(_)) | Err(RecvTimeoutError::Timeout) => {
                     read_at = None;
                     self.reload();
@@ -74,18 +95,24 @@ impl Watcher {
             report::warn(format_args!("watching {}: {error}", self.path.display()));
         }
         if let Err(error) = self.registry.reload() {
-            report::block(format_args!("{} was not reloaded, and nothing has changed", self.path.display()), error);
+            report::block(
+                format_args!("{} was not reloaded, and nothing has changed", self.path.display()),
+                error,
+            );
         }
     }
 
     fn follow_links(&mut self) -> notify::Result<()> {
         let route = route_to(&self.path);
-        let directories = |route: &BTreeSet<PathBuf>| route.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect::<BTreeSet<_>>();
+        let directories = |route: &BTreeSet<PathBuf>| {
+            route.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect::<BTreeSet<_>>()
+        };
         let (old, new) = (directories(&self.route), directories(&route));
         self.route = route;
         // A directory that has been deleted is no longer watched anyway.
         old.difference(&new).for_each(|directory| drop(self.watcher.unwatch(directory)));
-        new.iter().try_for_each(|directory| self.watcher.watch(directory, RecursiveMode::NonRecursive))
+        new.iter()
+            .try_for_each(|directory| self.watcher.watch(directory, RecursiveMode::NonRecursive))
     }
 }
 

@@ -113,7 +113,12 @@ struct Plan {
 }
 
 impl Schedule {
-    pub(crate) fn start(pool: &Pool, site: &'static Site, timing: Timing, body: Body) -> Result<Self, TaskError> {
+    pub(crate) fn start(
+        pool: &Pool,
+        site: &'static Site,
+        timing: Timing,
+        body: Body,
+    ) -> Result<Self, TaskError> {
         let schedule = Self::idle(pool, site, body);
         schedule.retime(pool, Some(timing))?;
         Ok(schedule)
@@ -121,7 +126,15 @@ impl Schedule {
 
     /// A schedule that is off until it is given a timing.
     pub(crate) fn idle(pool: &Pool, site: &'static Site, body: Body) -> Self {
-        let plan = Plan { pool: pool.downgrade(), timing: None, edition: 0, body: Some(body), task: None, runs: 0, cancelled: false };
+        let plan = Plan {
+            pool: pool.downgrade(),
+            timing: None,
+            edition: 0,
+            body: Some(body),
+            task: None,
+            runs: 0,
+            cancelled: false,
+        };
         let context = Context::capture().unwrap_or_default().without_span();
         Self(Arc::new(Series { site, context, plan: Mutex::new(plan) }))
     }
@@ -160,23 +173,38 @@ impl Schedule {
 
 impl Series {
     /// Sets the next run for the time that `due` gives, unless the plan has moved on.
-    fn set_run(self: &Arc<Self>, edition: u64, due: impl FnOnce(&Timing, Duration) -> Option<Duration>) -> Result<(), TaskError> {
+    fn set_run(
+        self: &Arc<Self>,
+        edition: u64,
+        due: impl FnOnce(&Timing, Duration) -> Option<Duration>,
+    ) -> Result<(), TaskError> {
         let mut plan = lock(&self.plan);
-        let (Some(timing), Some(pool), true) = (&plan.timing, plan.pool.upgrade(), plan.edition == edition) else {
+        let (Some(timing), Some(pool), true) =
+            (&plan.timing, plan.pool.upgrade(), plan.edition == edition)
+        else {
             return Ok(());
         };
         let (engine, calendar) = (pool.engine(), timing.follows_calendar());
         let now = time_on(engine, calendar);
         let Some(due) = due(timing, now) else { return Ok(()) };
         let wake = match (calendar, &engine.clock) {
-            (true, Clock::System) => engine.clock.now() + due.saturating_sub(now).min(CALENDAR_CHECK),
+            (true, Clock::System) => {
+                engine.clock.now() + due.saturating_sub(now).min(CALENDAR_CHECK)
+            }
             _ => Moment(0) + due,
         };
         plan.runs += 1;
         let number = plan.runs;
         drop(plan);
 
-        let run = Run { series: self.clone(), edition, due, calendar, engine: engine.clone(), ran: false };
+        let run = Run {
+            series: self.clone(),
+            edition,
+            due,
+            calendar,
+            engine: engine.clone(),
+            ran: false,
+        };
         let task = pool.submit_run(self.site, &mut Options::periodic(wake), move || run.run())?;
         let mut plan = lock(&self.plan);
         if plan.cancelled {
@@ -206,7 +234,8 @@ struct Run {
 impl Drop for Run {
     fn drop(&mut self) {
         if !self.ran && !self.engine.has_stopped_schedules() {
-            let _ = self.series.set_run(self.edition, |timing, now| timing.next(self.due, now, now));
+            let _ =
+                self.series.set_run(self.edition, |timing, now| timing.next(self.due, now, now));
         }
     }
 }
@@ -248,7 +277,11 @@ impl Drop for Turn<'_> {
         drop(plan);
         // Failing to set a run means that schedules have stopped.
         let _ = series.set_run(current, |timing, now| {
-            if current == *edition { timing.next(*due, self.started, now) } else { timing.first(now) }
+            if current == *edition {
+                timing.next(*due, self.started, now)
+            } else {
+                timing.first(now)
+            }
         });
     }
 }

@@ -133,7 +133,8 @@ impl Timing {
             Rule::Every(period) | Rule::FixedDelay(period) => time.checked_add(*period),
             Rule::Cron(cron, zone) => {
                 let time = Timestamp::from_second(time.as_secs().try_into().ok()?).ok()?;
-                let next = cron.find_next_occurrence(&time.to_zoned_datetime(zone.clone()), false).ok()?;
+                let next =
+                    cron.find_next_occurrence(&time.to_zoned_datetime(zone.clone()), false).ok()?;
                 SignedDuration::try_into(next.timestamp().as_duration()).ok()
             }
         }
@@ -143,7 +144,10 @@ impl Timing {
 pub(crate) fn parse_cron(text: &str) -> Result<Box<Cron>, String> {
     // As in Vixie cron, only a wildcard makes a job follow the clock through a daylight-saving
     // change; a job at listed times runs once for each. `0/15` is how Spring and Quartz write steps.
-    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
+    let parser = CronParser::builder()
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .sloppy_ranges(true)
+        .build();
     let cron = parser.parse(text).map_err(|error| {
         format!("`{text}` is not a cron expression ({error}); write five fields, as in `30 3 * * MON`, or six with seconds first")
     })?;

@@ -82,7 +82,11 @@ impl Clock {
 
     /// Calls `check` until it gives a value or the deadline passes. Between calls it sleeps
     /// until the waker that `check` was given is woken.
-    pub fn wait<T>(&self, deadline: Moment, mut check: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
+    pub fn wait<T>(
+        &self,
+        deadline: Moment,
+        mut check: impl FnMut(&Waker) -> Option<T>,
+    ) -> Option<T> {
         let parker = Parker::new();
         let waker = parker.waker();
         loop {

@@ -40,7 +40,9 @@ impl Pace {
     pub const fn trailing(values: usize) -> Self {
         const NANOS_EACH: usize = 30;
         const MOST: usize = 400;
-        Self(Duration::from_nanos((NANOS_EACH * if values < MOST { values.saturating_sub(1) } else { MOST }) as u64))
+        Self(Duration::from_nanos(
+            (NANOS_EACH * if values < MOST { values.saturating_sub(1) } else { MOST }) as u64,
+        ))
     }
 }
 
@@ -90,7 +92,8 @@ impl Spinner {
         }
         let began = Instant::now();
         self.began.set(Some(began));
-        if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0 {
+        if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0
+        {
             return None;
         }
         let (alone, mut waited, mut yielded) = (cpus() == 1, Duration::ZERO, Duration::ZERO);

@@ -35,7 +35,7 @@ impl<T> SpinLock<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        if self.locked.swap(true, Acquire) {
+        if self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err() {
             acquire_contended(&self.locked);
         }
         Guard { lock: self, access: PhantomData }

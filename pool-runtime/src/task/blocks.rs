@@ -33,7 +33,10 @@ impl Drop for Spare {
 
 /// A sanitizer must see each cell freed to catch a use after that.
 const fn is_small<T>() -> bool {
-    size_of::<T>() <= BLOCK.size() && align_of::<T>() <= BLOCK.align() && !MODELLED && !cfg!(pool_sanitize)
+    size_of::<T>() <= BLOCK.size()
+        && align_of::<T>() <= BLOCK.align()
+        && !MODELLED
+        && !cfg!(pool_sanitize)
 }
 
 /// Memory for a `T`, which is not of size zero, and the address of memory that this thread will
@@ -41,7 +44,8 @@ const fn is_small<T>() -> bool {
 #[inline(always)]
 pub(super) fn allocate<T>() -> (NonNull<T>, usize) {
     const { assert!(size_of::<T>() > 0) };
-    let (block, later) = if is_small::<T>() { take_block() } else { (fresh(Layout::new::<T>()), 0) };
+    let (block, later) =
+        if is_small::<T>() { take_block() } else { (fresh(Layout::new::<T>()), 0) };
     (block.cast(), later)
 }
 
@@ -52,7 +56,12 @@ pub(super) fn allocate<T>() -> (NonNull<T>, usize) {
 pub(super) unsafe fn free<T>(memory: NonNull<T>) {
     if !(is_small::<T>() && keep_block(memory.cast())) {
         // SAFETY: the caller's promise; this is the layout that `allocate` chose.
-        unsafe { alloc::dealloc(memory.as_ptr().cast(), if is_small::<T>() { BLOCK } else { Layout::new::<T>() }) }
+        unsafe {
+            alloc::dealloc(
+                memory.as_ptr().cast(),
+                if is_small::<T>() { BLOCK } else { Layout::new::<T>() },
+            )
+        }
     }
 }
 
@@ -66,7 +75,8 @@ pub(super) fn prefetch(address: usize) {
 
 fn fresh(layout: Layout) -> NonNull<u8> {
     // SAFETY: no caller passes a size of zero.
-    NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    NonNull::new(unsafe { alloc::alloc(layout) })
+        .unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
 #[inline(never)]

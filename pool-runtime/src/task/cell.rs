@@ -21,10 +21,10 @@ use std::ptr::NonNull;
 use std::task::Waker;
 
 use super::inline::Complaint;
-use super::{blocks, Context, Place, TaskError, ThreadToken};
+use super::{Context, Place, TaskError, ThreadToken, blocks};
+use crate::report;
 use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*, fence};
 use crate::sync::{Clock, Lock, Moment, Scoped, UnsafeCell, per_thread};
-use crate::report;
 
 const CLAIMED: usize = 1;
 const DONE: usize = 1 << 1;
@@ -98,7 +98,10 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
 
     /// Moves out the one field of the stage that `part` finds, and leaves the stage empty.
     #[inline(always)]
-    unsafe fn take_part<P>(cell: NonNull<Header>, part: impl FnOnce(&Stage<F, T>) -> Option<&P>) -> Option<P> {
+    unsafe fn take_part<P>(
+        cell: NonNull<Header>,
+        part: impl FnOnce(&Stage<F, T>) -> Option<&P>,
+    ) -> Option<P> {
         // SAFETY: the vtable's contract. The stage is overwritten without being dropped.
         unsafe {
             cell.cast::<Self>().as_ref().stage.with_mut(|stage| {
@@ -112,7 +115,12 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     unsafe fn call(cell: NonNull<Header>, complaint: &mut Complaint) {
         // SAFETY: the vtable's contract.
         unsafe {
-            if let Some(closure) = Self::take_part(cell, |stage| if let Stage::Pending(it) = stage { Some(it) } else { None }) {
+            if let Some(closure) =
+                Self::take_part(
+                    cell,
+                    |stage| if let Stage::Pending(it) = stage { Some(it) } else { None },
+                )
+            {
                 let finished = Stage::Finished(Ok(closure(complaint)));
                 cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.write(finished));
             }
@@ -122,7 +130,8 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     unsafe fn replace(cell: NonNull<Header>, error: Option<TaskError>) {
         let new = error.map_or(Stage::Empty, |error| Stage::Finished(Err(error)));
         // SAFETY: the vtable's contract.
-        let old = unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) };
+        let old =
+            unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) };
         if let Stage::Finished(Err(unread)) = old {
             unread.report_unread();
         }
@@ -131,7 +140,9 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     unsafe fn take(cell: NonNull<Header>, out: *mut ()) {
         // SAFETY: the vtable's contract.
         unsafe {
-            let result = Self::take_part(cell, |stage| if let Stage::Finished(it) = stage { Some(it) } else { None });
+            let result = Self::take_part(cell, |stage| {
+                if let Stage::Finished(it) = stage { Some(it) } else { None }
+            });
             out.cast::<Option<Result<T, TaskError>>>().write(result);
         }
     }
@@ -311,7 +322,8 @@ impl CellRef {
         if self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED != 0 {
             return Err(self);
         }
-        let extras = if self.has(HAS_EXTRAS) { self.header().side.lock().extras.take() } else { None };
+        let extras =
+            if self.has(HAS_EXTRAS) { self.header().side.lock().extras.take() } else { None };
         Ok(Claimant { cell: ManuallyDrop::new(self), extras })
     }
 
@@ -338,7 +350,9 @@ impl Drop for CellRef {
     fn drop(&mut self) {
         let state = &self.header().state;
         // The only reference cannot be cloned behind our back, so it needs no write.
-        if state.load(Acquire) < 2 * REFERENCE || state.fetch_sub(REFERENCE, Release) < 2 * REFERENCE {
+        if state.load(Acquire) < 2 * REFERENCE
+            || state.fetch_sub(REFERENCE, Release) < 2 * REFERENCE
+        {
             fence(Acquire);
             let free = self.header().vtable.free;
             // SAFETY: this was the last reference (rule 5).
@@ -393,7 +407,8 @@ impl Claimant {
     #[inline(always)]
     fn finish_unattended(&self) -> bool {
         let state = &self.cell.header().state;
-        let unattended = |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
+        let unattended =
+            |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
         state.fetch_update(Release, Relaxed, unattended).is_ok()
     }
 
@@ -463,7 +478,9 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.later != Self::TAKEN && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
+        if self.later != Self::TAKEN
+            && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0
+        {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
             unsafe { self.cell.replace(None) }
         }

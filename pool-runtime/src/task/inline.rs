@@ -43,7 +43,11 @@ impl InlineFn {
     /// Calls the closure that `find` points to inside `holder`, without moving it first, and
     /// leaves `holder` empty. The rest of the holder is forgotten, not dropped.
     #[inline(always)]
-    pub(super) fn call_in_place<H>(holder: &mut Option<H>, find: impl FnOnce(&mut H) -> Option<&mut Self>, complaint: &mut Complaint) {
+    pub(super) fn call_in_place<H>(
+        holder: &mut Option<H>,
+        find: impl FnOnce(&mut H) -> Option<&mut Self>,
+        complaint: &mut Complaint,
+    ) {
         struct Forget<H>(*mut Option<H>);
         impl<H> Drop for Forget<H> {
             #[inline(always)]

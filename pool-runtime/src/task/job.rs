@@ -84,7 +84,10 @@ enum Body {
 
 impl Job {
     #[inline]
-    pub fn detached<R: Detached>(site: &'static Site, run: impl FnOnce() -> R + Send + 'static) -> Self {
+    pub fn detached<R: Detached>(
+        site: &'static Site,
+        run: impl FnOnce() -> R + Send + 'static,
+    ) -> Self {
         let run = InlineFn::new(move |complaint: &mut Complaint| *complaint = run().complaint());
         Self { site, body: Body::Inline(run) }
     }
@@ -122,7 +125,9 @@ impl Job {
         // A context that this replaces is user code, and is dropped outside the cell's lock.
         let mut context = Context::capture();
         if context.is_some() {
-            *job = job.take().map(|job| job.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context)));
+            *job = job.take().map(|job| {
+                job.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context))
+            });
         }
     }
 
@@ -205,7 +210,13 @@ pub(crate) struct Ending(Option<Box<Outcome>>);
 
 impl Ending {
     #[inline(always)]
-    fn new(ran: Result<(), String>, complaint: Complaint, site: &Site, pool: &Arc<str>, claimant: Option<&Claimant>) -> Self {
+    fn new(
+        ran: Result<(), String>,
+        complaint: Complaint,
+        site: &Site,
+        pool: &Arc<str>,
+        claimant: Option<&Claimant>,
+    ) -> Self {
         match (ran, complaint) {
             (Ok(()), None) => Self(None),
             (Ok(()), Some(text)) => Self::failed(text, site, pool),
@@ -220,7 +231,12 @@ impl Ending {
     }
 
     #[cold]
-    fn panicked(message: String, site: &Site, pool: &Arc<str>, claimant: Option<&Claimant>) -> Self {
+    fn panicked(
+        message: String,
+        site: &Site,
+        pool: &Arc<str>,
+        claimant: Option<&Claimant>,
+    ) -> Self {
         let error = TaskError::Panicked(Failure::new(site, pool, message.clone()));
         match claimant {
             Some(claimant) => claimant.fail(Some(error)),

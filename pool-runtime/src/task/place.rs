@@ -15,7 +15,10 @@ pub(crate) enum Place {
     /// Waiting for its delay, in this slot.
     Delayed(u32),
     /// Waiting behind another task with its key.
-    InLane { lane: u32, slot: u32 },
+    InLane {
+        lane: u32,
+        slot: u32,
+    },
     /// In a worker's own deque.
     Forked,
     Running(ThreadToken),

@@ -58,13 +58,21 @@ pub(super) struct Decision {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Reason {
-    TryMore { estimate: Option<usize> },
+    TryMore {
+        estimate: Option<usize>,
+    },
     TryFewer,
     /// A trial gave this factor of the earlier throughput, which did not justify it.
-    Unconfirmed { gain: f64 },
+    Unconfirmed {
+        gain: f64,
+    },
     /// Tasks compute too much for the CPUs to feed this many threads.
-    CpuBound { estimate: usize },
-    Slack { busy: usize },
+    CpuBound {
+        estimate: usize,
+    },
+    Slack {
+        busy: usize,
+    },
 }
 
 impl fmt::Display for Reason {
@@ -75,9 +83,13 @@ impl fmt::Display for Reason {
             }
             Self::TryMore { estimate: None } => f.write_str("tasks are waiting"),
             Self::TryFewer => f.write_str("checking whether fewer threads do as well"),
-            Self::Unconfirmed { gain } => write!(f, "the last step changed throughput by {:+.0}%", (gain - 1.0) * 100.0),
+            Self::Unconfirmed { gain } => {
+                write!(f, "the last step changed throughput by {:+.0}%", (gain - 1.0) * 100.0)
+            }
             Self::CpuBound { estimate } => write!(f, "{estimate} threads keep the CPUs busy"),
-            Self::Slack { busy } => write!(f, "nothing is waiting, and at most {busy} threads were busy"),
+            Self::Slack { busy } => {
+                write!(f, "nothing is waiting, and at most {busy} threads were busy")
+            }
         }
     }
 }
@@ -117,7 +129,11 @@ impl Controller {
     /// The state after `sample`, and a new size if there should be one.
     pub fn next(mut self, bounds: Bounds, sample: Sample) -> (Self, Option<Decision>) {
         self.wait_ratio = sample.wait_ratio.or(self.wait_ratio);
-        let decision = if sample.backlogged { self.under_load(bounds, sample) } else { self.with_slack(sample) };
+        let decision = if sample.backlogged {
+            self.under_load(bounds, sample)
+        } else {
+            self.with_slack(sample)
+        };
         let decision = decision
             .map(|it| Decision { size: it.size.clamp(bounds.min, bounds.max), ..it })
             .filter(|decision| decision.size != sample.size);
@@ -133,7 +149,8 @@ impl Controller {
             (self.slack_ticks, self.busiest) = (ticks, busy);
             return None;
         }
-        (sample.size > 2 * busy).then(|| Decision { size: scale(busy, 1.5), reason: Reason::Slack { busy } })
+        (sample.size > 2 * busy)
+            .then(|| Decision { size: scale(busy, 1.5), reason: Reason::Slack { busy } })
     }
 
     fn under_load(&mut self, bounds: Bounds, sample: Sample) -> Option<Decision> {
@@ -156,34 +173,50 @@ impl Controller {
     }
 
     fn hold(&mut self, now: Point, bounds: Bounds, estimate: Option<usize>) -> Option<Decision> {
-        if let Some(estimate) = estimate.filter(|&estimate| now.size > 2 * estimate && now.size > bounds.min) {
+        if let Some(estimate) =
+            estimate.filter(|&estimate| now.size > 2 * estimate && now.size > bounds.min)
+        {
             self.steady = None;
-            return Some(Decision { size: scale(estimate, HEADROOM).max(now.size / 4), reason: Reason::CpuBound { estimate } });
+            return Some(Decision {
+                size: scale(estimate, HEADROOM).max(now.size / 4),
+                reason: Reason::CpuBound { estimate },
+            });
         }
         let steady = self.steady.replace(now).filter(|steady| steady.size == now.size);
         let shifted = steady.is_some_and(|steady| (now.rate / steady.rate).ln().abs() > SHIFT.ln());
         if shifted {
             // This window straddles the change, so the next is the one to compare against.
-            (self.countdown, self.patience) = (0, 0);
+            (self.countdown, self.patience, self.last_probe_was_up) = (0, 1, false);
             return None;
         }
         if self.countdown > 0 {
             self.countdown -= 1;
             return None;
         }
+        // Only the first step is bold: a fall in throughput may be a downstream in trouble.
         let step = if self.patience == 0 { BOLD } else { CAUTIOUS };
-        let up = (!self.last_probe_was_up || self.patience == 0).then(|| self.try_more(now, step, bounds, estimate));
+        let up = (!self.last_probe_was_up).then(|| self.try_more(now, step, bounds, estimate));
         up.flatten().or_else(|| self.try_fewer(now, CAUTIOUS, bounds)).or_else(|| self.rest())
     }
 
-    fn judge(&mut self, from: Point, now: Point, bounds: Bounds, estimate: Option<usize>) -> Option<Decision> {
+    fn judge(
+        &mut self,
+        from: Point,
+        now: Point,
+        bounds: Bounds,
+        estimate: Option<usize>,
+    ) -> Option<Decision> {
         let (gain, growth) = (now.rate / from.rate, now.size as f64 / from.size as f64);
         let next = if growth > 1.0 {
             if gain >= 1.0 + CONFIRMING * (growth - 1.0) {
                 return self.try_more(now, BOLD, bounds, estimate).or_else(|| self.rest());
             }
             // By Little's law, this many threads at the earlier pace give the new throughput.
-            if gain > 1.0 + NOISE { scale(from.size, gain * HEADROOM).min(now.size) } else { from.size }
+            if gain > 1.0 + NOISE {
+                scale(from.size, gain * HEADROOM).min(now.size)
+            } else {
+                from.size
+            }
         } else {
             if gain >= 1.0 - NOISE {
                 return self.try_fewer(now, 2.0, bounds).or_else(|| self.rest());
@@ -191,14 +224,29 @@ impl Controller {
             scale(now.size, HEADROOM / gain).min(from.size)
         };
         self.rest();
+        // If more threads were no use, there may be too many already.
+        if growth > 1.0 && gain <= 1.0 + NOISE {
+            self.countdown = 0;
+        }
         Some(Decision { size: next, reason: Reason::Unconfirmed { gain } })
     }
 
-    fn try_more(&mut self, now: Point, step: f64, bounds: Bounds, estimate: Option<usize>) -> Option<Decision> {
-        let useful = estimate.map_or(bounds.max, |estimate| (estimate as f64 * HEADROOM).round() as usize);
+    fn try_more(
+        &mut self,
+        now: Point,
+        step: f64,
+        bounds: Bounds,
+        estimate: Option<usize>,
+    ) -> Option<Decision> {
+        let useful =
+            estimate.map_or(bounds.max, |estimate| (estimate as f64 * HEADROOM).round() as usize);
         let size = scale(now.size, step).min(useful).min(bounds.max);
         self.last_probe_was_up = true;
-        self.begin_trial(now, size > now.size, Decision { size, reason: Reason::TryMore { estimate } })
+        self.begin_trial(
+            now,
+            size > now.size,
+            Decision { size, reason: Reason::TryMore { estimate } },
+        )
     }
 
     fn try_fewer(&mut self, now: Point, step: f64, bounds: Bounds) -> Option<Decision> {
@@ -215,7 +263,7 @@ impl Controller {
     /// Stays at the present size, for longer each time.
     fn rest(&mut self) -> Option<Decision> {
         self.patience = (2 * self.patience).clamp(4, MAX_PATIENCE);
-        (self.countdown, self.steady) = (self.patience, None);
+        self.countdown = self.patience;
         None
     }
 }

@@ -7,8 +7,8 @@ mod simulation;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use controller::{Bounds, Controller, Sample};
 pub(super) use controller::estimate;
+use controller::{Bounds, Controller, Sample};
 
 use super::activity::Usage;
 use super::{Engine, EventKind, Resize};
@@ -38,7 +38,12 @@ impl Engine {
         let (size, backlog) = (state.ceiling, state.backlog() + stats.blocked);
         drop(state);
         let wait_ratio = Usage::ratio(seats.iter().filter_map(|seat| seat.recent_usage()));
-        let current = Sizer { controller: Controller::default(), at: now, completed: stats.completed, turned_away };
+        let current = Sizer {
+            controller: Controller::default(),
+            at: now,
+            completed: stats.completed,
+            turned_away,
+        };
         let Some(last) = sizer.replace(current) else { return true };
         let sample = Sample {
             size,
@@ -65,7 +70,8 @@ impl Engine {
         let mut state = self.state.lock();
         let spec = state.spec();
         // The pool may have been reconfigured since it was measured.
-        let allowed = spec.growth == crate::spec::Growth::Auto && (spec.core..=spec.max).contains(&to);
+        let allowed =
+            spec.growth == crate::spec::Growth::Auto && (spec.core..=spec.max).contains(&to);
         if from == to || state.ceiling != from || !allowed {
             return;
         }

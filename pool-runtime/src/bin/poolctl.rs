@@ -1,0 +1,5 @@
+//! Checks and explains `pools.yaml`, and shows and retunes the pools of a running program.
+
+fn main() -> std::process::ExitCode {
+    pool_runtime::__private::poolctl()
+}

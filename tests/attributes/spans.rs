@@ -1,0 +1,88 @@
+use std::sync::{Arc, Mutex};
+
+use pool_runtime::pooled;
+use tracing::{Span, info_span, instrument};
+
+use crate::enter;
+use crate::support::*;
+
+fn span_name() -> &'static str {
+    Span::current().metadata().map_or("none", tracing::Metadata::name)
+}
+
+#[pooled(pool = "test")]
+fn observed() -> &'static str {
+    span_name()
+}
+
+#[pooled(pool = "test")]
+#[instrument]
+fn outside(id: u8) -> &'static str {
+    span_name()
+}
+
+#[instrument]
+#[pooled(pool = "test")]
+fn inside(id: u8) -> &'static str {
+    span_name()
+}
+
+#[pooled(pool = "test")]
+#[instrument]
+async fn awaited(id: u8) -> &'static str {
+    span_name()
+}
+
+/// Subscribes on this thread, and returns a way to read what was logged.
+fn subscribe() -> (tracing::subscriber::DefaultGuard, impl Fn() -> String) {
+    struct Buffer(Arc<Mutex<Vec<u8>>>);
+    impl std::io::Write for Buffer {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.lock().unwrap().write(bytes)
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let bytes = Arc::<Mutex<Vec<u8>>>::default();
+    let own = bytes.clone();
+    let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_writer(move || Buffer(own.clone()))
+        .finish();
+    (tracing::subscriber::set_default(subscriber), move || {
+        String::from_utf8(bytes.lock().unwrap().clone()).unwrap()
+    })
+}
+
+#[test]
+fn the_span_follows_the_task_and_stacks_with_instrument() {
+    let ((_entered, _), _subscribed) = (enter("max: 1"), subscribe());
+    assert_eq!(info_span!("request").in_scope(observed).join(), Ok("request"));
+    assert_eq!(observed().join(), Ok("none"));
+    assert_eq!(
+        (
+            outside(1).join(),
+            info_span!("request").in_scope(|| inside(1)).join(),
+            smol::block_on(awaited(1))
+        ),
+        (Ok("outside"), Ok("inside"), Ok("awaited"))
+    );
+}
+
+#[test]
+fn a_run_on_the_caller_leaves_its_span_as_it_was() {
+    let ((_entered, pool), (_subscribed, logged)) =
+        (enter("max: 1, queue: synchronous, rejection: caller_runs"), subscribe());
+    let (gate, _request) = (occupy(&pool, 1), info_span!("request").entered());
+    assert_eq!(outside(1).join(), Ok("outside"));
+    drop(pool.submit(|| info_span!("inner").in_scope(|| panic!("line\nforged"))));
+    assert_eq!(span_name(), "request");
+    gate.open();
+    assert_mentions(
+        logged(),
+        &["WARN", "the pool is full", "ERROR", "on pool `test` panicked: line\\nforged"],
+    );
+    assert_eq!(logged().matches("panicked").count(), 1);
+}

@@ -1,0 +1,94 @@
+use serde_json::Value;
+
+use crate::program::{ROOT_FILE, TOKEN, program};
+use crate::support::*;
+
+#[test]
+fn check_covers_every_profile_and_says_what_it_cannot_see() {
+    let check = |text| program("poolctl").args("check").file("pools.yaml", text).run();
+    assert_mentions(
+        program("poolctl").args("check").env("POOLS_CONFIG", ROOT_FILE).run().expect(0, &[]).stdout,
+        &["is right", "prod"],
+    );
+    check("pools: { a: { core: 4 } }\nprofiles: { small: { pools: { a: { max: 2 } } } }")
+        .expect(1, &["under the profile `small`", "greater than `max`"]);
+    check("pools: { a: { rejection: caler_runs } }").expect(1, &["did you mean `caller_runs`?"]);
+    let unseen =
+        check("pools: { a: { rejection: shed_load } }\nschedules: { sweep: { every: 5m } }")
+            .expect(0, &[])
+            .stdout;
+    assert_mentions(
+        unseen,
+        &["`shed_load` is not checked", "`sweep` is not checked", "POOLS_CHECK=1"],
+    );
+    program("poolctl").args("check").run().expect(1, &["no pools.yaml"]);
+    program("poolctl").args("check missing.yaml").run().expect(1, &["cannot read missing.yaml"]);
+}
+
+#[test]
+fn explain_gives_each_source_as_text_or_json() {
+    let explain = |words| {
+        program("poolctl")
+            .args(words)
+            .env("POOLS_CONFIG", ROOT_FILE)
+            .env("POOLS_IO__CORE", "3")
+            .run()
+            .expect(0, &[])
+            .stdout
+    };
+    assert_mentions(
+        explain("explain --profile prod"),
+        &["pool io", "POOLS_IO__CORE", ", profile prod", "preset scheduled"],
+    );
+    let json: Value = serde_json::from_str(&explain("explain --json")).unwrap();
+    let core = &json["pools"]["io"][0];
+    assert_eq!([&core["key"], &core["value"], &core["source"]], ["core", "3", "POOLS_IO__CORE"]);
+}
+
+#[test]
+fn the_schema_that_the_root_file_points_to_is_current() {
+    let schema = program("poolctl").args("schema").run().expect(0, &[]).stdout;
+    assert!(
+        schema == include_str!("../../docs/pools.schema.json"),
+        "run `poolctl schema > docs/pools.schema.json`"
+    );
+    assert_mentions(include_str!("../../pools.yaml"), &["$schema=docs/pools.schema.json"]);
+}
+
+#[test]
+fn status_and_set_work_against_a_running_program() {
+    let running = program("managed").with_admin().start();
+    let address = running.admin_address();
+    let poolctl = |words: &str| {
+        program("poolctl")
+            .args(words)
+            .env("POOLS_ADMIN__LISTEN", &address)
+            .env("POOLS_ADMIN__TOKEN", TOKEN)
+    };
+    let said = |words| poolctl(words).run().expect(0, &[]).stdout;
+    assert_mentions(
+        said("set io max=70 --dry-run"),
+        &["pools.io.max: 64 -> 70", "nothing was changed"],
+    );
+    assert_eq!(
+        said("set io max=80 keep-alive=5s"),
+        "pools.io.max: 64 -> 80\npools.io.keep_alive: 1m -> 5s\n"
+    );
+    assert_eq!(running.ask("max"), "80");
+    assert_mentions(said("status"), &["completed", "max=80 keep_alive=5s"]);
+    assert_eq!(said("set io max="), "pools.io.max: 80 -> 64\n");
+    assert_eq!(said("set io --clear"), "pools.io.keep_alive: 5s -> 1m\n");
+    poolctl("set oi max=1").run().expect(1, &["did you mean `io`?"]);
+    program("poolctl")
+        .args(&format!("set io max=1 --url {address}"))
+        .run()
+        .expect(1, &["401", "POOLS_ADMIN__TOKEN"]);
+
+    let watcher = poolctl("status --watch --json").start();
+    let completed = || {
+        serde_json::from_str::<Value>(&watcher.stdout.recv_timeout(PATIENCE).unwrap()).unwrap()["pools"][1]["outcomes"]["completed"].as_u64()
+    };
+    assert_eq!(completed(), Some(0));
+    running.ask("late");
+    settles_to(Some(1), completed);
+}

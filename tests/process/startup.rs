@@ -1,0 +1,111 @@
+use crate::program::program;
+use crate::support::*;
+
+#[test]
+fn every_wrong_annotation_is_reported_together_and_nothing_starts() {
+    let mentions = [
+        "`misconfigured::misspelt` names the pool `oi`",
+        "tests/programs/misconfigured.rs:5",
+        "did you mean `io`?",
+        "give the pool `queue: priority`",
+        "give the pool `queue: delay`",
+        "`5` needs a unit",
+        "`at noon` is not a cron expression",
+        "`30` needs a unit",
+        "two schedules are named `twin`",
+        "`same` is registered twice",
+        "`abort` is a built-in",
+        "`test_library::fetch` names the pool `library`",
+    ];
+    assert_eq!(program("misconfigured").run().expect(2, &mentions).stdout, "");
+    let ended = program("misconfigured").env("POOLS_OI__MAX", "2").run().expect(2, &[]);
+    assert!(
+        !ended.stderr.contains("names the pool `oi`"),
+        "a variable declares a pool that an annotation names"
+    );
+}
+
+#[test]
+fn the_file_is_found_named_or_missed() {
+    let max = |setup: crate::program::Setup| setup.start().ask("max");
+    let file = |max| format!("pools: {{ io: {{ max: {max} }} }}");
+    assert_eq!(max(program("managed")), "64");
+    assert_eq!(max(program("managed").file("pools.yml", &file(5))), "5");
+    assert_eq!(
+        max(program("managed")
+            .file("pools.yaml", &file(6))
+            .file("other", &file(7))
+            .env("POOLS_CONFIG", "other")),
+        "7"
+    );
+    program("managed")
+        .env("POOLS_CONFIG", "missing.yaml")
+        .run()
+        .expect(2, &["cannot read missing.yaml"]);
+    program("managed")
+        .file("pools.yaml", "")
+        .file("pools.yml", "")
+        .run()
+        .expect(2, &["both pools.yaml and pools.yml"]);
+    program("managed").env("POOLS_STRAY", "1").run().expect(0, &["POOLS_STRAY is not a setting"]);
+}
+
+#[test]
+fn without_init_the_first_call_panics_with_the_report() {
+    program("lazy")
+        .args("return")
+        .file("pools.yaml", "pools: { io: { mx: 1 } }")
+        .run()
+        .expect(101, &["pools.yaml:1:16", "did you mean `max`?"]);
+}
+
+#[test]
+fn a_figment_replaces_the_file_under_the_environment() {
+    let setup =
+        program("lazy").args("figment").file("pools.yaml", "not read").env("POOLS_IO__MAX", "9");
+    assert_eq!(setup.run().expect(0, &[]).stdout, "2 9 true\n");
+}
+
+#[test]
+fn pools_check_explains_and_exits_before_anything_runs() {
+    let ended = program("managed")
+        .env("POOLS_CHECK", "1")
+        .env("POOLS_IO__MAX", "9")
+        .with_admin()
+        .run()
+        .expect(0, &[]);
+    assert_mentions(
+        &ended.stdout,
+        &["pool io", "POOLS_IO__MAX", "schedule at_startup", "(hidden)"],
+    );
+    assert_eq!(ended.stderr, "");
+    program("lazy")
+        .args("return")
+        .env("POOLS_CHECK", "1")
+        .env("POOLS_IO__MAX", "x")
+        .run()
+        .expect(2, &["not a count"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_process_makes_no_wake_ups() {
+    let text = "watch: true\npools: { io: { max: 8, growth: auto, core: 2, prestart: true, stuck_after: 100ms, queue_timeout: 50ms } }";
+    let running = program("managed").file("pools.yaml", text).with_admin().start();
+    assert_eq!(
+        crate::program::http(&format!("{}/", running.admin_address()), &[], None).unwrap().0,
+        200
+    );
+    running.ask("late");
+    let wake_ups = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", running.id())).unwrap();
+        threads
+            .map(|thread| {
+                std::fs::read_to_string(thread.unwrap().path().join("schedstat"))
+                    .unwrap_or_default()
+            })
+            .collect::<String>()
+    };
+    // Longer than the period of any tick in the program.
+    settles_to(true, || wake_ups() == (std::thread::sleep(secs(2)), wake_ups()).1);
+}

@@ -1,0 +1,79 @@
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::symlink;
+
+use crate::program::{Running, program};
+
+fn file(max: u32) -> String {
+    format!("watch: true\npools:\n  io:\n    core: 1\n    max: {max}\n")
+}
+
+fn await_max(running: &Running, old: u32, new: u32) {
+    assert_eq!(running.await_log("pools.io.max: "), format!("{old} -> {new}"));
+    assert_eq!(running.ask("max"), new.to_string());
+}
+
+#[test]
+fn writes_in_place_and_renames_over_are_followed_and_bad_files_are_not() {
+    let running = program("managed").file("pools.yaml", &file(2)).start();
+    let (path, draft) = (running.path().join("pools.yaml"), running.path().join("draft"));
+    assert_eq!(running.ask("max"), "2");
+    fs::write(&path, file(3)).unwrap();
+    await_max(&running, 2, 3);
+    for max in [4, 5] {
+        fs::write(&draft, file(max)).unwrap();
+        fs::rename(&draft, &path).unwrap();
+        await_max(&running, max - 1, max);
+    }
+    for (bad, reason) in [
+        (Some(""), "the file is empty"),
+        (Some("watch: true\npools: { io: { max: x"), "pools.yaml:2"),
+        (None, "cannot read"),
+    ] {
+        bad.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
+        running.await_log("was not reloaded");
+        running.await_log(reason);
+        assert_eq!(running.ask("max"), "5");
+    }
+    fs::write(&path, file(6)).unwrap();
+    await_max(&running, 5, 6);
+    assert_eq!(running.ask("scheduled"), "1");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_is_not_read_while_it_is_half_written() {
+    let running = program("managed").file("pools.yaml", &file(2)).start();
+    running.ask("max");
+    let mut writer = fs::File::create(running.path().join("pools.yaml")).unwrap();
+    writer.write_all(file(6).trim_end().as_bytes()).unwrap();
+    // Several times the watcher's quiet period, in which it would have read `6`.
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    writer.write_all(b"4\n").unwrap();
+    drop(writer);
+    await_max(&running, 2, 64);
+}
+
+#[test]
+fn the_link_swap_of_a_config_map_is_followed() {
+    let setup = program("managed").env("POOLS_CONFIG", "mount/pools.yaml");
+    let mount = setup.path().join("mount");
+    let publish = |max: u32| {
+        fs::create_dir_all(mount.join(format!("..{max}"))).unwrap();
+        fs::write(mount.join(format!("..{max}/pools.yaml")), file(max)).unwrap();
+        symlink(format!("..{max}"), mount.join("..data_tmp")).unwrap();
+        fs::rename(mount.join("..data_tmp"), mount.join("..data")).unwrap();
+    };
+    publish(2);
+    symlink("..data/pools.yaml", mount.join("pools.yaml")).unwrap();
+    let running = setup.start();
+    running.ask("max");
+    for max in 3..6 {
+        publish(max);
+        // Once the old copy stays, so that its removal cannot be what is noticed.
+        if max > 3 {
+            fs::remove_dir_all(mount.join(format!("..{}", max - 1))).unwrap();
+        }
+        await_max(&running, max - 1, max);
+    }
+}

@@ -1,0 +1,82 @@
+//! A program with no `#[main]`, whose pools start at their first use. Its argument is a scenario.
+
+use std::time::Duration;
+
+use pool_runtime::{Pool, pooled, scheduled};
+
+/// Outlasts `main`, and then submits to another pool.
+#[pooled(pool = "io", detach)]
+fn late(line: &'static str) -> Result<(), pool_runtime::TaskError> {
+    std::thread::sleep(Duration::from_millis(50));
+    say(line)
+}
+
+#[pooled(pool = "cpu", detach)]
+fn say(line: &'static str) {
+    println!("{line}");
+}
+
+#[pooled(pool = "io", detach)]
+fn stuck() {
+    std::thread::sleep(Duration::from_secs(60));
+}
+
+#[scheduled(every = "1ms")]
+fn never_started() {
+    println!("a schedule ran");
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    match std::env::args().nth(1).unwrap_or_default().as_str() {
+        "return" => late("finished")?,
+        "exit" => {
+            late("finished")?;
+            std::process::exit(3);
+        }
+        "exit-in-task" => {
+            let pool = Pool::builder("one").core(1).build()?;
+            let own = pool.clone();
+            let exiting = pool.submit(move || {
+                own.execute(|| println!("finished")).unwrap();
+                std::process::exit(4)
+            });
+            exiting.join()?;
+        }
+        "built" => {
+            let pool = Box::leak(Box::new(Pool::builder("built").build()?));
+            pool.execute(|| late("finished"))?;
+        }
+        "delayed" => {
+            let timers = pool_runtime::pool("timers")?;
+            timers.task().delay(Duration::from_millis(50)).execute(|| println!("finished"))?;
+            timers.task().delay(Duration::from_secs(3600)).execute(|| println!("far too late"))?;
+        }
+        "stuck" => stuck()?,
+        "unread" => {
+            let pool = Pool::builder("one").core(1).build()?;
+            std::panic::set_hook(Box::new(|_| ()));
+            drop(pool.submit(|| panic!("unread \u{1b}[2J")));
+            assert!(pool.submit(|| panic!("seen")).join().is_err());
+            (0..1000).try_for_each(|_| pool.execute(|| Err::<(), _>("flood")))?;
+        }
+        "refused-setting" => {
+            Pool::builder("pinned").affinity(&[1023]).build()?.execute(|| println!("finished"))?
+        }
+        "figment" => {
+            pool_runtime::init_with(
+                pool_runtime::figment::Figment::new()
+                    .merge(("pools.io.core", 2))
+                    .merge(("schedules.never_started.enabled", false)),
+            )?;
+            let stats = pool_runtime::pool("io")?.stats();
+            println!(
+                "{} {} {}",
+                stats.core,
+                stats.max,
+                pool_runtime::init_with(Default::default()).is_err()
+            );
+        }
+        other => panic!("no scenario `{other}`"),
+    }
+    Ok(())
+}
