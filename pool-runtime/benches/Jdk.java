@@ -171,7 +171,7 @@ public class Jdk {
         }
         while ((workload == Workload.DETACHED || workload == Workload.LIGHT) && total() - before != (long) tasks * (tasks + 1) / 2) {
             check(System.nanoTime() - started < 60e9);
-            LockSupport.parkNanos(100_000);
+            LockSupport.parkNanos(Math.max((System.nanoTime() - started) / 100, 100_000));
         }
         return (double) (System.nanoTime() - started) / tasks;
     }

@@ -98,7 +98,7 @@ pub fn time_detached(tasks: u64, submit: impl FnOnce()) -> Duration {
     submit();
     while total().wrapping_sub(before) != tasks * (tasks + 1) / 2 {
         assert!(started.elapsed() < Duration::from_secs(60), "tasks were lost or run twice");
-        std::thread::sleep(Duration::from_micros(100));
+        std::thread::sleep((started.elapsed() / 100).max(Duration::from_micros(100)));
     }
     started.elapsed()
 }

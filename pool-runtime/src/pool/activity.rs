@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crossbeam_deque::Stealer;
 
+use super::forks::Fork;
 use crate::platform::OsThread;
 use crate::report::lock;
 use crate::sync::{Clock, MODELLED, Moment, thread};
@@ -57,7 +58,7 @@ pub(super) struct Seat {
     forked: Solo,
     function: Mutex<&'static str>,
     pub name: String,
-    stealer: Option<Stealer<Job>>,
+    stealer: Option<Stealer<Fork>>,
     thread: OsThread,
     pub thread_id: thread::ThreadId,
     /// In real time, whatever the pool's clock: it is set against the kernel's figures.
@@ -81,7 +82,7 @@ struct Sighting {
 }
 
 impl Seat {
-    pub fn new(name: String, stealer: Option<Stealer<Job>>) -> Self {
+    pub fn new(name: String, stealer: Option<Stealer<Fork>>) -> Self {
         let started = Clock::System.now();
         let time = TimeSheet {
             started,
@@ -187,6 +188,9 @@ impl Seat {
 
     pub fn steal(&self) -> Option<Job> {
         let stealer = self.stealer.as_ref()?;
-        std::iter::repeat_with(|| stealer.steal()).find(|attempt| !attempt.is_retry())?.success()
+        std::iter::repeat_with(|| stealer.steal())
+            .find(|attempt| !attempt.is_retry())?
+            .success()
+            .map(Job::from_parts)
     }
 }

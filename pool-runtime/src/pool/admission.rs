@@ -32,14 +32,31 @@ pub(super) enum Offer<'a> {
 impl Engine {
     /// The fast path: takes and queues a task with no options, if that is sure to be right.
     #[inline(always)]
-    pub(super) fn try_enqueue(&self, job: &mut Option<Job>) {
+    pub(super) fn try_enqueue(&self, job: &mut Option<Job>, priority: i32) {
         let mut state = self.state.lock();
         if state.accepted < state.limit {
             state.submitted += 1;
-            state.enqueue_from(job, 0, &self.clock);
+            state.enqueue_from(job, priority, &self.clock);
             if state.may_recruit() {
                 self.recruit(state);
             }
+        }
+    }
+
+    /// The fast path for a task with only a delay.
+    pub(super) fn try_delay(self: &Arc<Self>, job: &mut Option<Job>, due: Moment) {
+        let mut state = self.state.lock();
+        let is_open = state.phase == PoolState::Running && state.timers.horizon.is_none();
+        let Some(job) =
+            job.take_if(|_| is_open && state.blocked.is_empty() && state.has_slot_for_delay())
+        else {
+            return;
+        };
+        state.submitted += 1;
+        state.limit = state.limit.saturating_sub(1);
+        state.timers.delay(job, due, &Terms::default());
+        if !state.timers.will_wake_by(due) {
+            self.settle(state);
         }
     }
 

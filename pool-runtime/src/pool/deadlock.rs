@@ -168,7 +168,7 @@ impl Wait {
 }
 
 fn will_end_alone(cell: &CellRef) -> bool {
-    cell.is_claimed() || cell.is_handed_back() || cell.has_deadline()
+    cell.is_claimed() || cell.is_handed_back() || cell.deadline().is_some()
 }
 
 fn need_of(cell: &CellRef, state: &State) -> Need {

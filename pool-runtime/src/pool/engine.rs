@@ -17,7 +17,7 @@ use crate::report;
 use crate::spec::{Discipline, Spec};
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 use crate::sync::{Clock, Guard, Lock, Moment};
-use crate::task::{Cause, CellRef, Claim, Failure, Job, Site, TaskError};
+use crate::task::{Cause, CellRef, Claim, Failure, Job, Place, Site, TaskError};
 
 /// What can change while a pool runs.
 #[derive(Clone)]
@@ -72,6 +72,7 @@ pub(crate) struct Engine {
     pub name: Arc<str>,
     pub clock: Clock,
     pub(super) discipline: Discipline,
+    pub(super) honours_priority: bool,
     pub(super) hooks: Box<[Arc<dyn PoolHooks>]>,
     pub(super) baseline: Baseline,
     pub(super) ledger: Ledger,
@@ -85,6 +86,7 @@ impl Engine {
         let ready = Ready::new(&setup.spec, fixtures.queue);
         let engine = Arc::new(Self {
             discipline: setup.spec.discipline,
+            honours_priority: setup.spec.honours_priority(),
             state: CachePadded::new(Lock::new(State::new(setup, ready))),
             progress: CachePadded::new(Progress::new()),
             spinners: CachePadded::new(AtomicUsize::new(0)),
@@ -212,14 +214,18 @@ impl Engine {
     /// Takes a task out of the pool, if it is waiting there.
     pub(super) fn withdraw(self: &Arc<Self>, cell: &CellRef) -> Option<Job> {
         let mut state = self.state.lock();
+        let was_delayed = matches!(cell.place(), Place::Delayed(_));
         let job = state.withdraw(cell)?;
-        self.settle(state);
+        // One timer fewer of many matters only to those who wait for room.
+        if !(was_delayed && state.timers.len() > 0 && state.blocked.is_empty()) {
+            self.settle(state);
+        }
         Some(job)
     }
 
     /// Counts a task that will never run, and makes its error.
-    pub(super) fn condemn(&self, site: &Site, verdict: &Verdict) -> TaskError {
-        let error = (verdict.cause)(Failure::new(site, &self.name, verdict.message.clone()));
+    pub(super) fn condemn(&self, site: &'static Site, verdict: &Verdict) -> TaskError {
+        let error = verdict.error(site, &self.name);
         self.ledger.count(site, Fate::of(&error));
         error
     }
@@ -241,10 +247,23 @@ impl Engine {
         cell: &CellRef,
         verdict: &Verdict,
     ) -> bool {
-        let Some(claim) = Job::second(site, cell).claim() else { return false };
-        self.withdraw(cell);
-        self.fail(claim, verdict);
-        true
+        let claim = self.claim_back(site, cell);
+        claim.map(|claim| self.fail(claim, verdict)).is_some()
+    }
+
+    /// Takes a task that has not started out of the pool, and claims it.
+    pub(super) fn claim_back(
+        self: &Arc<Self>,
+        site: &'static Site,
+        cell: &CellRef,
+    ) -> Option<Claim> {
+        if cell.is_claimed() {
+            return None;
+        }
+        self.withdraw(cell).and_then(Job::claim).or_else(|| {
+            // It is on its way to or from the queue, so it is looked for again once it is ours.
+            Job::second(site, cell).claim().inspect(|_| drop(self.withdraw(cell)))
+        })
     }
 }
 
@@ -263,6 +282,11 @@ impl Verdict {
 
     pub const fn fixed(cause: Cause, message: &'static str) -> Self {
         Self { cause, message: std::borrow::Cow::Borrowed(message) }
+    }
+
+    #[cold]
+    pub fn error(&self, site: &Site, pool: &Arc<str>) -> TaskError {
+        (self.cause)(Failure::new(site, pool, self.message.clone()))
     }
 
     pub fn new(cause: Cause, message: String) -> Self {

@@ -20,12 +20,13 @@ use crate::task::{CellRef, Job, Place, Site};
 
 /// Further forks go to the pool's queue, and so meet its capacity and rejection policy.
 const MAX_FORKS: usize = 1024;
-/// In `Forks::pushed`: a fork with no cell, and one that has been run out of turn.
-const ANONYMOUS: usize = 0;
-const SPENT: usize = 1;
+/// In `Forks::pushed`: a fork that has been run out of turn.
+const SPENT: usize = 0;
+
+pub(super) type Fork = (&'static Site, CellRef);
 
 pub(super) struct Forks {
-    deque: Deque<Job>,
+    deque: Deque<Fork>,
     /// The cell addresses of what was pushed and not popped, since a deque cannot be peeked at.
     /// Thieves take from the bottom, so the tops agree unless the deque is empty.
     pushed: RefCell<Vec<usize>>,
@@ -36,23 +37,25 @@ impl Forks {
         Self { deque: Deque::new_lifo(), pushed: RefCell::default() }
     }
 
-    pub fn stealer(&self) -> Stealer<Job> {
+    pub fn stealer(&self) -> Stealer<Fork> {
         self.deque.stealer()
     }
 
     #[inline]
     pub fn push(&self, engine: &Arc<Engine>, seat: &Seat, job: &mut Option<Job>) -> bool {
         let has_room = self.deque.len() < MAX_FORKS && !engine.signals.stopping.load(Relaxed);
-        let Some(job) = job.take_if(|_| has_room) else { return false };
+        let Some((site, cell)) = has_room.then(|| Job::take_parts(job)).flatten() else {
+            return false;
+        };
         let mut pushed = self.pushed.borrow_mut();
         if pushed.len() == 2 * MAX_FORKS {
             pushed.drain(..MAX_FORKS);
         }
-        pushed.push(job.cell().map_or(ANONYMOUS, CellRef::address));
+        pushed.push(cell.address());
         drop(pushed);
         seat.count_fork();
-        job.set_place(Place::Forked);
-        self.deque.push(job);
+        cell.set_place(Place::Forked);
+        self.deque.push((site, cell));
         fence(SeqCst);
         if engine.signals.wants_thief.load(Relaxed) {
             engine.call_thief_or_settle(engine.state.lock());
@@ -60,29 +63,41 @@ impl Forks {
         true
     }
 
-    #[inline]
     pub fn pop(&self) -> Option<Job> {
+        self.pop_fork().map(Job::from_parts)
+    }
+
+    #[inline(always)]
+    fn pop_fork(&self) -> Option<Fork> {
         let (job, mut pushed) = (self.deque.pop(), self.pushed.borrow_mut());
         let remaining = if job.is_some() { pushed.len() - 1 } else { 0 };
         pushed.truncate(remaining);
         job
     }
 
-    /// Calls `run` with a job for the awaited fork, and clears away what that leaves behind.
-    #[inline]
-    pub fn take(&self, site: &'static Site, cell: &CellRef, run: impl FnOnce(Job)) {
-        let on_top = |address| self.pushed.borrow().last() == Some(&address);
-        let job = on_top(cell.address()).then(|| self.pop()).flatten().unwrap_or_else(|| {
+    /// The awaited fork, to run now. Unless it was the latest, it stays in the deque as spent.
+    #[inline(always)]
+    pub fn take(&self, site: &'static Site, cell: &CellRef) -> Fork {
+        self.is_on_top(cell.address()).then(|| self.pop_fork()).flatten().unwrap_or_else(|| {
             let mut pushed = self.pushed.borrow_mut();
             if let Some(entry) = pushed.iter_mut().rfind(|entry| **entry == cell.address()) {
                 *entry = SPENT;
             }
-            Job::second(site, cell)
-        });
-        run(job);
-        while on_top(SPENT) {
+            (site, cell.clone())
+        })
+    }
+
+    /// Clears away forks that have been run out of turn.
+    #[inline]
+    pub fn drop_spent(&self) {
+        while self.is_on_top(SPENT) {
             self.pop();
         }
+    }
+
+    #[inline]
+    fn is_on_top(&self, address: usize) -> bool {
+        self.pushed.borrow().last() == Some(&address)
     }
 
     pub fn steal(&self, engine: &Engine) -> Option<Job> {

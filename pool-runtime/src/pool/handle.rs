@@ -8,9 +8,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::engine::{Verdict, wake_all};
+use super::ledger::Fate;
 use super::{Engine, wait, worker};
 use crate::sync::Moment;
-use crate::task::{CellRef, Handle, Site, TaskError};
+use crate::task::{CellRef, Claim, Handle, Site, TaskError};
 
 /// A handle's way back to its pool. Borrowing one that lasts for ever saves counting references.
 pub(super) type Home = Cow<'static, Arc<Engine>>;
@@ -81,11 +82,11 @@ impl<T> Task<T> {
     /// Returns false if it has started. Then [`cancelled`](crate::cancelled) becomes true inside
     /// it, and its result is whatever it returns.
     pub fn cancel(&self) -> bool {
-        self.stop(&Verdict::CANCELLED)
+        self.home.stop(self.site, self.handle.cell(), None)
     }
 
     pub(super) fn stop(&self, verdict: &Verdict) -> bool {
-        self.home.stop(self.site, self.handle.cell(), verdict)
+        self.home.stop(self.site, self.handle.cell(), Some(verdict))
     }
 
     pub(super) fn site(&self) -> &'static Site {
@@ -108,7 +109,10 @@ impl<T> Task<T> {
 
     #[inline]
     fn result(&mut self) -> Result<T, TaskError> {
-        self.handle.take().expect("a task's result is taken once")
+        assert!(!self.handle.is_taken(), "a task's result is taken once");
+        self.handle
+            .take()
+            .unwrap_or_else(|| Err(Verdict::CANCELLED.error(self.site, &self.home.name)))
     }
 }
 
@@ -158,14 +162,27 @@ impl Revoker {
 
     /// As `Task::cancel`.
     pub fn cancel(self) {
-        self.home.stop(self.site, &self.cell, &Verdict::CANCELLED);
+        self.home.stop(self.site, &self.cell, None);
     }
 }
 
 impl Engine {
     /// Revokes a task or, if it is running, asks it to stop. Returns whether it was revoked.
-    fn stop(self: &Arc<Self>, site: &'static Site, cell: &CellRef, verdict: &Verdict) -> bool {
-        let revoked = !cell.is_done() && self.revoke(site, cell, verdict);
+    /// With no verdict it is cancelled, and that error is made only if someone reads it.
+    fn stop(
+        self: &Arc<Self>,
+        site: &'static Site,
+        cell: &CellRef,
+        verdict: Option<&Verdict>,
+    ) -> bool {
+        let end = |claim: Claim| match verdict {
+            Some(verdict) => self.fail(claim, verdict),
+            None => {
+                self.ledger.count(site, Fate::Cancelled);
+                claim.discard();
+            }
+        };
+        let revoked = self.claim_back(site, cell).map(end).is_some();
         if !cell.is_done() {
             cell.ask_to_stop();
             let nappers: Vec<_> = self.state.lock().nappers.notify_all().collect();

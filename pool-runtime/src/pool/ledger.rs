@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
@@ -113,26 +113,35 @@ impl Account {
 
 /// One pool's accounts, by function. There are only as many as the program has functions.
 #[derive(Default)]
-pub(super) struct Ledger(Mutex<BTreeMap<&'static str, Arc<Account>>>);
+pub(super) struct Ledger {
+    accounts: Mutex<BTreeMap<&'static str, Arc<Account>>>,
+    /// The first few functions to be counted, found again without the lock.
+    shortcuts: [OnceLock<(&'static Site, Arc<Account>)>; 4],
+}
 
 impl Ledger {
-    pub fn count(&self, site: &Site, fate: Fate) {
-        lock(&self.0).entry(site.name()).or_default().count(fate);
+    pub fn count(&self, site: &'static Site, fate: Fate) {
+        let mut known =
+            self.shortcuts.iter().map(|it| it.get_or_init(|| (site, self.account(site))));
+        match known.find(|(other, _)| std::ptr::eq(*other, site)) {
+            Some((_, account)) => account.count(fate),
+            None => self.account(site).count(fate),
+        }
     }
 
     pub fn account(&self, site: &Site) -> Arc<Account> {
-        lock(&self.0).entry(site.name()).or_default().clone()
+        lock(&self.accounts).entry(site.name()).or_default().clone()
     }
 
     pub fn totals(&self) -> Outcomes {
-        lock(&self.0)
+        lock(&self.accounts)
             .values()
             .map(|account| account.outcomes())
             .fold(Outcomes::default(), Outcomes::plus)
     }
 
     pub fn functions(&self) -> Vec<FunctionStats> {
-        let accounts = lock(&self.0).clone();
+        let accounts = lock(&self.accounts).clone();
         let stats = |(name, account): (_, Arc<Account>)| FunctionStats {
             name,
             outcomes: account.outcomes(),

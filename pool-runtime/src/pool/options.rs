@@ -46,14 +46,6 @@ impl Options {
     pub(crate) fn periodic(due: Moment) -> Self {
         Self { due: Some(due), periodic: true, ..Self::default() }
     }
-
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        matches!(
-            self,
-            Self { priority: None, key: None, delay: None, queue_timeout: None, due: None, .. }
-        )
-    }
 }
 
 /// A task with options, from [`Pool::task`].

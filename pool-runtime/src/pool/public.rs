@@ -239,9 +239,7 @@ impl Pool {
     ) -> Result<T, TaskError> {
         let (job, handle) = Job::with_handle(site, task);
         let mut job = Some(job);
-        if options.is_empty() {
-            self.try_fast_path(&mut job);
-        }
+        self.try_fast_path_with(&mut job, &options);
         let mut submitted = Ok(None);
         if job.is_some() {
             let mut submission = Submission::new(self, &mut job, options, Caller::Future);

@@ -1,6 +1,5 @@
 //! The runnable tasks of a pool, in the order of its queue kind.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use super::sampling::Stamp;
 use super::{QueuedTask, WorkQueue};
-use crate::queue::{Fifo, Linked, Ranked, Reader};
+use crate::queue::{Buckets, Fifo, Linked, Reader};
 use crate::report;
 use crate::spec::{Order, QueueKind, Spec};
 use crate::sync::MODELLED;
@@ -38,7 +37,7 @@ pub(super) enum Source {
 
 pub(super) enum Sorted {
     Lifo(Linked<Entry>),
-    Priority(Ranked<Reverse<i32>, Entry>),
+    Priority(Buckets<Entry>),
     Custom(Custom),
 }
 
@@ -46,7 +45,7 @@ impl Ready {
     pub fn new(spec: &Spec, custom: Option<Box<dyn WorkQueue>>) -> Self {
         let sorted = match custom {
             Some(queue) => Sorted::Custom(Custom::new(queue)),
-            None if spec.queue == QueueKind::Priority => Sorted::Priority(Ranked::default()),
+            None if spec.queue == QueueKind::Priority => Sorted::Priority(Buckets::default()),
             None if spec.order == Order::Lifo => Sorted::Lifo(Linked::default()),
             None => return Self::Fifo(Fifo::new()),
         };
@@ -74,8 +73,10 @@ impl Ready {
     }
 
     pub fn trim(&mut self) {
-        if let Self::Fifo(fifo) = self {
-            fifo.trim();
+        match self {
+            Self::Fifo(fifo) => fifo.trim(),
+            Self::Sorted(Sorted::Priority(buckets), _) if buckets.len() == 0 => buckets.sweep(),
+            Self::Sorted(..) => {}
         }
     }
 
@@ -113,6 +114,7 @@ impl Ready {
         }
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<Entry> {
         self.take(|fifo| fifo.pop(), Sorted::pop)
     }
@@ -133,6 +135,7 @@ impl Ready {
         }
     }
 
+    #[inline]
     fn take(
         &mut self,
         from_fifo: impl FnOnce(&mut Fifo<Job>) -> Option<(u64, Job)>,
@@ -153,7 +156,7 @@ impl Sorted {
     fn len(&self) -> usize {
         match self {
             Self::Lifo(list) => list.len(),
-            Self::Priority(ranked) => ranked.len(),
+            Self::Priority(buckets) => buckets.len(),
             Self::Custom(custom) => custom.jobs.len(),
         }
     }
@@ -166,18 +169,19 @@ impl Sorted {
                 job.set_place(Place::Queued(list.next_slot().into()));
                 list.push_back((stamp, job));
             }
-            Self::Priority(ranked) => {
-                job.set_place(Place::Queued(ranked.next_slot().into()));
-                ranked.push(Reverse(priority), (stamp, job));
+            Self::Priority(buckets) => {
+                job.set_place(Place::Queued(buckets.next_slot().into()));
+                buckets.push(priority, (stamp, job));
             }
             Self::Custom(custom) => custom.push(stamp, job, priority),
         }
     }
 
+    #[inline]
     fn pop(&mut self) -> Option<Entry> {
         match self {
             Self::Lifo(list) => list.remove(list.last()?),
-            Self::Priority(ranked) => ranked.pop(),
+            Self::Priority(buckets) => buckets.pop(),
             Self::Custom(custom) => custom.pop(),
         }
     }
@@ -187,7 +191,7 @@ impl Sorted {
         let keyed = |(slot, entry): (u32, &Entry)| (slot.into(), entry.0);
         match self {
             Self::Lifo(list) => list.iter().next().map(keyed),
-            Self::Priority(ranked) => ranked.iter().next().map(keyed),
+            Self::Priority(buckets) => buckets.oldest().map(keyed),
             Self::Custom(custom) => {
                 custom.jobs.iter().next().map(|(&id, (entry, _))| (id, entry.0))
             }
@@ -197,7 +201,7 @@ impl Sorted {
     fn remove(&mut self, key: u64, is_it: impl FnOnce(&Entry) -> bool) -> Option<Entry> {
         match self {
             Self::Lifo(list) => list.remove_if(key as u32, is_it),
-            Self::Priority(ranked) => ranked.remove_if(key as u32, is_it),
+            Self::Priority(buckets) => buckets.remove_if(key as u32, is_it),
             Self::Custom(custom) => custom.remove(key, is_it),
         }
     }

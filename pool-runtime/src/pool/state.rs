@@ -13,8 +13,9 @@
 //!    under the same lock, so a task never slips in between the look and the sleep.
 //! 2. An awake worker with no task looks at the queue before it sleeps. So a task can be left
 //!    waiting only if the load exceeds the workers awake, and only then is a sleeper woken.
-//! 3. One woken worker at a time is the *scout*; while there is one, nobody wakes another. A
+//! 3. One woken worker at a time is the *scout*; while there is one, nobody need wake another. A
 //!    scout that takes a task or retires gives up the role under the lock and applies rule 2.
+//!    Others are woken beside it only for tasks so slow that the waking costs nothing.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
 //! 5. A submitter that waits for room sets a flag in `Progress`, and then reads the count. A
 //!    worker's increment is ordered against that, by the word they share or by the queue's head
@@ -91,11 +92,13 @@ pub(super) enum Route {
     Full,
 }
 
-/// When the scout was woken, and how many tasks had finished by then.
+/// Who the scout is, when it was woken, and how many tasks had finished by then.
 #[derive(Clone, Copy)]
 pub(super) struct Summons {
     pub at: Moment,
     pub finished: u64,
+    /// The address of its parker.
+    pub parker: usize,
 }
 
 #[repr(C)] // What the fast path uses comes first.
@@ -109,6 +112,8 @@ pub(super) struct State {
     pub stamp: Stamp,
     pub sampler: Sampler,
     pub scout: Option<Summons>,
+    /// As the last worker to go to sleep found them.
+    pub tasks_are_slow: bool,
     pub sleepers: Vec<Arc<Parker>>,
     /// Workers, counted from the decision to start them until they retire.
     pub threads: usize,
@@ -148,6 +153,7 @@ impl State {
             stamp: Stamp::default(),
             sampler: Sampler::default(),
             scout: None,
+            tasks_are_slow: false,
             sleepers: Vec::new(),
             threads: 0,
             ready,
@@ -351,10 +357,10 @@ impl State {
 
     #[inline]
     pub fn may_recruit(&self) -> bool {
-        self.scout.is_none() && !self.sleepers.is_empty()
+        (self.scout.is_none() || self.tasks_are_slow) && !self.sleepers.is_empty()
     }
 
-    /// Waking rules 2 and 3: picks a sleeper to be the scout, if one is needed.
+    /// Waking rules 2 and 3: picks a sleeper to wake, if one is needed.
     pub fn recruit(&mut self, progress: &Progress) -> Option<Arc<Parker>> {
         if !self.may_recruit() {
             return None;
@@ -368,7 +374,12 @@ impl State {
 
     pub fn summon(&mut self) -> Option<Arc<Parker>> {
         let sleeper = self.sleepers.pop()?;
-        self.scout = Some(Summons { at: Clock::System.now(), finished: self.finished });
+        let parker = Arc::as_ptr(&sleeper).addr();
+        self.scout.get_or_insert_with(|| Summons {
+            at: Clock::System.now(),
+            finished: self.finished,
+            parker,
+        });
         Some(sleeper)
     }
 }

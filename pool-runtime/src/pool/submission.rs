@@ -38,8 +38,9 @@ impl Pool {
         job: &mut Option<Job>,
         options: Option<&mut Options>,
     ) -> Submitted {
-        if options.as_deref().is_none_or(Options::is_empty) {
-            self.try_fast_path(job);
+        match &options {
+            None => self.try_fast_path(job),
+            Some(options) => self.try_fast_path_with(job, options),
         }
         if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
     }
@@ -49,15 +50,41 @@ impl Pool {
     #[inline(never)]
     pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
         let engine = self.engine();
-        if engine.signals.queue_timeout().is_some() {
-            return;
+        if self.prepare(job)
+            && (engine.discipline != Discipline::Stealing || !worker::fork(engine, job))
+        {
+            engine.try_enqueue(job, 0);
         }
-        if Context::is_possible() {
+    }
+
+    /// As `try_fast_path`, for the options that have one.
+    pub(super) fn try_fast_path_with(&self, job: &mut Option<Job>, options: &Options) {
+        let engine = self.engine();
+        match *options {
+            Options { key: Some(_), .. }
+            | Options { queue_timeout: Some(_), .. }
+            | Options { due: Some(_), .. } => {}
+            Options { priority: None, delay: None, .. } => self.try_fast_path(job),
+            Options { priority: Some(priority), delay: None, .. }
+                if engine.honours_priority && self.prepare(job) =>
+            {
+                engine.try_enqueue(job, priority)
+            }
+            Options { priority: None, delay: Some(delay), .. } if self.prepare(job) => {
+                engine.try_delay(job, engine.clock.now() + delay)
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives the task its context. Returns false if it needs more than a fast path does.
+    #[inline(always)]
+    fn prepare(&self, job: &mut Option<Job>) -> bool {
+        let plain = self.engine().signals.queue_timeout().is_none();
+        if plain && Context::is_possible() {
             Job::capture_context(job);
         }
-        if engine.discipline != Discipline::Stealing || !worker::fork(engine, job) {
-            engine.try_enqueue(job);
-        }
+        plain
     }
 
     #[cold]
@@ -69,7 +96,7 @@ impl Pool {
             Poll::Pending => None,
         };
         step(&mut submission)
-            .unwrap_or_else(|| spin_then(Pace::STEADY, &mut submission, step, Submission::block))
+            .unwrap_or_else(|| spin_then(submission.pace, &mut submission, step, Submission::block))
     }
 }
 
@@ -85,6 +112,8 @@ pub(super) struct Submission<'a> {
     /// When it will end in failure.
     gives_up_at: Moment,
     turn: Option<Turn>,
+    /// How often to look for room: about as often as half the pool could empty.
+    pace: Pace,
 }
 
 impl<'a> Submission<'a> {
@@ -122,6 +151,7 @@ impl<'a> Submission<'a> {
             blocked_since: None,
             gives_up_at: Moment::NEVER,
             turn: None,
+            pace: Pace::EAGER,
         }
     }
 
@@ -142,7 +172,7 @@ impl<'a> Submission<'a> {
         let job = self.job.take().expect("a finished submission is not polled");
         let mut state = engine.state.lock();
         state.submitted += u64::from(!std::mem::replace(&mut self.counted, true));
-        let result = if let Some(verdict) = self.unsupported(&state) {
+        let result = if let Some(verdict) = self.unsupported() {
             drop(state);
             self.refuse(job, &verdict)
         } else {
@@ -158,16 +188,16 @@ impl<'a> Submission<'a> {
         Poll::Ready(result)
     }
 
-    fn unsupported(&self, state: &State) -> Option<Verdict> {
+    fn unsupported(&self) -> Option<Verdict> {
         let first_pool = matches!(self.pool, Cow::Borrowed(_));
-        let message = if self.terms.priority != 0 && first_pool && !state.spec().honours_priority()
-        {
-            "it has a priority, which needs a pool with `queue: priority`"
-        } else if self.terms.key.is_some() && self.terms.due.is_some() {
-            "it has both a key and a delay, which ask for different orders"
-        } else {
-            return None;
-        };
+        let message =
+            if self.terms.priority != 0 && first_pool && !self.pool.engine().honours_priority {
+                "it has a priority, which needs a pool with `queue: priority`"
+            } else if self.terms.key.is_some() && self.terms.due.is_some() {
+                "it has both a key and a delay, which ask for different orders"
+            } else {
+                return None;
+            };
         Some(Verdict::fixed(TaskError::Rejected, message))
     }
 
@@ -196,6 +226,8 @@ impl<'a> Submission<'a> {
         };
         let first_time = self.blocked_since.is_none();
         if waits {
+            self.pace =
+                Pace::trailing(state.threads.saturating_add(setup.spec.capacity).min(160) / 2 + 2);
             let since = *self.blocked_since.get_or_insert_with(|| engine.clock.now());
             let timeout = timeout.map_or(Moment::NEVER, |timeout| since + timeout);
             if self.wait(engine, state, timeout, waker) {

@@ -94,8 +94,8 @@ impl Tally {
 
     /// Comes once the worker counts as free, so that whoever sees the count can rely on that.
     #[inline(always)]
-    pub fn complete_if(&self, ran: bool) {
-        self.completed.add(ran.into());
+    pub fn complete(&self) {
+        self.completed.add(1);
     }
 
     /// Returns whether timings are on. While they are off, tasks are written off unrecorded.
@@ -155,6 +155,11 @@ impl Tallies {
         };
         let tally = self.by_site.borrow_mut().entry(site).or_insert_with(open).clone();
         self.last.borrow_mut().insert(tally).clone()
+    }
+
+    /// How long the last timed task of the last function took.
+    pub fn last_run_time(&self) -> Option<Duration> {
+        Some(self.last.borrow().as_ref()?.run_time.last.get())
     }
 
     /// Brings the histograms up to date before a sleep, and has the next task timed.

@@ -15,7 +15,7 @@ use super::timers::Timekeeper;
 use super::{Engine, EventKind, PoolState, thread_settings};
 use crate::platform;
 use crate::spec::Growth;
-use crate::sync::{Moment, Parker, thread};
+use crate::sync::{Alarm, Moment, Parker, thread};
 
 /// Timers handled in one hold of the lock.
 const BATCH: usize = 256;
@@ -92,7 +92,7 @@ impl Engine {
         self.baseline.apply(&self.name, None);
         platform::sharpen_timers();
         let parker = Parker::new();
-        let mut sizer = None;
+        let (mut alarm, mut sizer) = (Alarm::default(), None);
         let mut idle_since = None;
         loop {
             self.fire_timers(&mut sizer);
@@ -108,7 +108,7 @@ impl Engine {
             state.timers.timekeeper =
                 Timekeeper::Asleep { parker: parker.clone(), until, idle: next.is_none() };
             drop(state);
-            self.clock.park_until(&parker, until);
+            alarm.sleep_until(&self.clock, &parker, until);
         }
     }
 

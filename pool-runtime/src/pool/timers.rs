@@ -69,6 +69,7 @@ impl Timers {
             .is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
     }
 
+    #[inline]
     pub fn delay(&mut self, job: Job, due: Moment, terms: &Terms) {
         job.set_place(Place::Delayed(self.delayed.next_slot()));
         self.periodic += usize::from(terms.periodic);
@@ -147,6 +148,14 @@ impl Timers {
         let deadline = self.deadlines.peek().map(|(deadline, _)| *deadline);
         let alarm = self.alarms.first().map(|(at, _)| *at);
         [self.delayed.first_rank(), deadline, alarm, self.monitor].into_iter().flatten().min()
+    }
+
+    pub fn will_wake_by(&self, time: Moment) -> bool {
+        match self.timekeeper {
+            Timekeeper::Absent => false,
+            Timekeeper::Awake => true,
+            Timekeeper::Asleep { until, .. } => until <= time,
+        }
     }
 
     /// Whether the timekeeper must be started, or would sleep through something.

@@ -8,7 +8,7 @@ use super::deadlock::{self, Awaited};
 use super::engine::Verdict;
 use super::{Engine, worker};
 use crate::sync::{Moment, Pace, Parker, per_thread, spin_then};
-use crate::task::{CellRef, Failure, Site, TaskError};
+use crate::task::{CellRef, Site, TaskError};
 
 per_thread! {
     /// The address of the last task that this thread submitted, and how many it has submitted in
@@ -33,7 +33,7 @@ pub(super) fn untimed(
     cell: &CellRef,
 ) -> Result<(), TaskError> {
     until_done(engine, site, cell, Pace::for_task(cell), true)
-        .map_err(|verdict| (verdict.cause)(Failure::new(site, &engine.name, verdict.message)))
+        .map_err(|verdict| verdict.error(site, &engine.name))
 }
 
 /// Waits until the task is done. It borrows from the caller, who cannot leave while it runs.

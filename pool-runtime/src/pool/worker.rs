@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::activity::Seat;
 use super::engine::Verdict;
-use super::forks::Forks;
+use super::forks::{Fork, Forks};
 
 use super::launch::Launch;
 
@@ -28,6 +28,9 @@ use crate::task::{CellRef, Claim, Ending, Job, Place, Site};
 const TINY_TASK: Duration = Duration::from_nanos(150);
 /// How long a scout stands by before it checks on such workers again: at first, and at most.
 const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
+
+/// Tasks this long are worth a wake-up each, at once rather than one after another.
+const SLOW_TASK: Duration = Duration::from_micros(100);
 
 per_thread! {
     static CURRENT: Scoped<Worker> = Scoped::new();
@@ -129,6 +132,38 @@ struct Taken {
     stamp: Option<Stamp>,
 }
 
+/// What a worker did with a task, before its handle is told.
+enum Ran {
+    Detached,
+    Shared(Claim),
+    /// It expired in the queue.
+    TooLate(Claim),
+    /// Someone else had claimed it.
+    Nothing,
+}
+
+impl Ran {
+    /// Counts the task and resolves it, unless that would run user code. Returns what is left.
+    #[inline(always)]
+    fn conclude_quietly(self, tally: &Tally) -> Option<Self> {
+        if matches!(self, Self::Detached | Self::Shared(_)) {
+            tally.complete();
+        }
+        match self {
+            Self::Detached | Self::Nothing => None,
+            Self::Shared(claim) => claim.resolve_quietly().err().map(Self::Shared),
+            late @ Self::TooLate(_) => Some(late),
+        }
+    }
+
+    #[inline(never)]
+    fn conclude(self, engine: &Engine) {
+        if let Self::TooLate(claim) = self {
+            engine.fail(claim, &Verdict::EXPIRED);
+        }
+    }
+}
+
 impl Worker {
     fn work(&self, first: Option<Job>) {
         let mut taken = Taken { job: first, stamp: None };
@@ -145,28 +180,16 @@ impl Worker {
     /// Runs tasks for as long as the queue has more of the same function.
     #[inline(never)]
     fn run_series(&self, tally: &Tally, taken: &mut Taken) {
-        let engine = &self.engine;
         loop {
             let Taken { job, stamp } = taken;
             if job.as_ref().is_some_and(|job| job.cell().is_none()) {
-                self.observe(tally, *stamp, true, || {
-                    Job::run_inline(job, tally.site, &engine.name)
-                });
-                self.finish_and_poll(taken, || {
-                    tally.complete_if(true);
-                    true
-                });
+                let began = self.before(tally, *stamp, true);
+                let ending = Job::run_inline(job, tally.site, &self.engine.name);
+                self.after(tally, began, &ending, true);
+                self.finish_and_poll(taken, tally, Ran::Detached);
             } else {
-                let (mut claim, ran) = self.run_claimed(tally, job.take(), *stamp, true);
-                // A waker or a destructor may take any time, so no task is taken before one.
-                self.finish_and_poll(taken, || {
-                    tally.complete_if(ran);
-                    claim = claim
-                        .take()
-                        .and_then(|it| if ran { it.resolve_quietly().err() } else { Some(it) });
-                    claim.is_none()
-                });
-                self.resolve(claim, ran);
+                let ran = self.run_shared(tally, Job::take_parts(job), *stamp, true);
+                self.finish_and_poll(taken, tally, ran);
             }
             let Some(next) = &taken.job else { return };
             self.streak.set(self.streak.get().wrapping_add(1));
@@ -176,101 +199,104 @@ impl Worker {
         }
     }
 
-    /// Counts this worker as free, unless it has a fork to go on with, and then calls `then`. If
-    /// that returns true, takes the next task. With a plain queue, one hold of its lock does it all.
+    /// Counts this worker as free, resolves its task, and takes the next if there is one.
     #[inline(always)]
-    fn finish_and_poll(&self, next: &mut Taken, then: impl FnOnce() -> bool) {
+    fn finish_and_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
         let engine = &self.engine;
         let (Source::Fifo(reader), None) = (&self.source, &self.forks) else {
-            *next = Taken { job: self.forks.as_ref().and_then(Forks::pop), stamp: None };
-            if next.job.is_none() {
-                engine.finish();
-            }
-            if then() && next.job.is_none() && self.is_reviewed() {
-                self.poll(next);
-            }
-            return;
+            return self.finish_then_poll(next, tally, ran);
         };
-        let mut awaited = false;
-        let finish = || {
-            awaited = engine.progress.finish_chained();
-            then() && self.is_reviewed()
-        };
-        next.stamp =
-            reader.pop_into(&mut next.job, finish, self.streak.get() > 0, Job::prefetch).map(Stamp);
+        // One hold of the queue's lock usually does it all.
+        let mut reading = reader.lock();
+        let awaited = engine.progress.finish_chained();
+        // A waker or a destructor may take any time, so no task is taken before one has run.
+        let left = ran.conclude_quietly(tally);
+        if left.is_none() && self.is_reviewed() {
+            next.stamp =
+                reading.pop_into(&mut next.job, self.streak.get() > 0, Job::prefetch).map(Stamp);
+        }
+        drop(reading);
         if awaited {
             engine.make_room();
         }
-    }
-
-    /// Claims a task that has a cell and, unless it has expired, runs it. Returns the claim, for
-    /// `resolve`, and whether the task ran.
-    #[inline(always)]
-    fn run_claimed(
-        &self,
-        tally: &Tally,
-        job: Option<Job>,
-        stamp: Option<Stamp>,
-        shown: bool,
-    ) -> (Option<Claim>, bool) {
-        let engine = &*self.engine;
-        let Some(mut claim) = job.and_then(Job::claim) else { return (None, false) };
-        let in_time = claim.deadline().is_none_or(|deadline| !engine.clock.has_reached(deadline));
-        if in_time {
-            self.observe(tally, stamp, shown, || claim.run(&engine.name));
-        }
-        (Some(claim), in_time)
-    }
-
-    #[inline(always)]
-    fn resolve(&self, claim: Option<Claim>, ran: bool) {
-        if let (Some(claim), false) = (claim, ran) {
-            self.engine.fail(claim, &Verdict::EXPIRED);
+        if let Some(left) = left {
+            left.conclude(engine);
         }
     }
 
-    /// Calls `run` between the hooks, timing it. A task inside another is not `shown` in status.
+    /// The same in steps. A worker that has a fork to go on with is not free.
+    #[inline(never)]
+    fn finish_then_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
+        *next = Taken { job: self.forks.as_ref().and_then(Forks::pop), stamp: None };
+        if next.job.is_none() {
+            self.engine.finish();
+        }
+        ran.conclude_quietly(tally).into_iter().for_each(|left| left.conclude(&self.engine));
+        if next.job.is_none() && self.is_reviewed() {
+            self.poll(next);
+        }
+    }
+
+    /// Claims a task that has a cell and, unless it has expired, runs it.
     #[inline(always)]
-    fn observe(
+    fn run_shared(
         &self,
         tally: &Tally,
+        task: Option<Fork>,
         stamp: Option<Stamp>,
         shown: bool,
-        run: impl FnOnce() -> Ending,
-    ) {
-        let engine = &*self.engine;
-        let began = tally.begin(engine, stamp);
+    ) -> Ran {
+        let Some(mut claim) = task.map(Job::from_parts).and_then(Job::claim) else {
+            return Ran::Nothing;
+        };
+        if claim.deadline().is_some_and(|deadline| self.engine.clock.has_reached(deadline)) {
+            return Ran::TooLate(claim);
+        }
+        let began = self.before(tally, stamp, shown);
+        let ending = claim.run(&self.engine.name);
+        self.after(tally, began, &ending, shown);
+        Ran::Shared(claim)
+    }
+
+    /// Returns the time, if the task is timed. One inside another task is not `shown` in status.
+    #[inline(always)]
+    fn before(&self, tally: &Tally, stamp: Option<Stamp>, shown: bool) -> Option<Moment> {
+        let began = tally.begin(&self.engine, stamp);
         if shown {
             self.seat.begin_task(began);
         }
-        if !engine.hooks.is_empty() {
-            engine.call_task_hooks(tally.site, None);
+        if !self.engine.hooks.is_empty() {
+            self.engine.call_task_hooks(tally.site, None);
         }
-        let ending = run();
-        if !engine.hooks.is_empty() {
-            engine.call_task_hooks(tally.site, Some(&ending));
+        began
+    }
+
+    #[inline(always)]
+    fn after(&self, tally: &Tally, began: Option<Moment>, ending: &Ending, shown: bool) {
+        if !self.engine.hooks.is_empty() {
+            self.engine.call_task_hooks(tally.site, Some(ending));
         }
         if shown {
             self.seat.end_task();
         }
-        tally.end(engine, began, &ending);
+        tally.end(&self.engine, began, ending);
     }
 
     fn help(&self, site: &'static Site, cell: &CellRef) -> bool {
-        let run = |job| {
-            let tally = self.tallies.of(&self.engine, site);
-            let (claim, ran) = self.run_claimed(&tally, Some(job), None, false);
-            tally.complete_if(ran);
-            self.resolve(claim, ran);
+        let forks = self.forks.as_ref().filter(|_| cell.place() == Place::Forked);
+        let task = match forks {
+            Some(forks) if !cell.is_claimed() => Some(forks.take(site, cell)),
+            _ if self.engine.discipline == Discipline::Strict => None,
+            _ => Job::take_parts(&mut self.engine.withdraw_runnable(cell)),
         };
-        match (cell.place(), &self.forks) {
-            (Place::Forked, Some(forks)) if !cell.is_claimed() => forks.take(site, cell, run),
-            _ if self.engine.discipline == Discipline::Strict => return false,
-            _ => match self.engine.withdraw_runnable(cell) {
-                Some(job) => run(job),
-                None => return false,
-            },
+        if task.is_none() {
+            return false;
         }
+        let tally = self.tallies.of(&self.engine, site);
+        if let Some(left) = self.run_shared(&tally, task, None, false).conclude_quietly(&tally) {
+            left.conclude(&self.engine);
+        }
+        forks.inspect(|forks| forks.drop_spent());
         true
     }
 
@@ -284,7 +310,7 @@ impl Worker {
     fn poll(&self, taken: &mut Taken) -> bool {
         match &self.source {
             Source::Fifo(reader) => {
-                taken.stamp = reader.pop_into(&mut taken.job, || true, false, |_| ()).map(Stamp)
+                taken.stamp = reader.lock().pop_into(&mut taken.job, false, |_| ()).map(Stamp)
             }
             Source::Sorted(occupied) if occupied.load(Relaxed) => {
                 (taken.stamp, taken.job) = self.engine.state.lock().ready.pop().unzip();
@@ -370,6 +396,9 @@ impl Worker {
             if self.is_scout.replace(false) {
                 state.scout = None;
             }
+            if let Some(time) = self.tallies.last_run_time() {
+                state.tasks_are_slow = time >= SLOW_TASK;
+            }
             state.sleepers.push(self.parker.clone());
             if state.sleepers.len() == state.threads {
                 state.ready.trim();
@@ -389,15 +418,19 @@ impl Worker {
         }
     }
 
-    /// Takes up the role, and stands by while the others keep up with a stream of tiny tasks.
+    /// If it is the scout, takes up the role, and stands by while the others keep up with a stream of tiny tasks.
     /// As long as it does, nobody pays for waking anyone.
     fn become_scout<'a>(&'a self, mut state: Guard<'a, State>) -> Guard<'a, State> {
-        self.is_scout.set(true);
+        self.is_scout
+            .set(state.scout.is_some_and(|it| it.parker == Arc::as_ptr(&self.parker).addr()));
         let mut nap = STAND_BY[0];
-        while let Some(summons) = state.scout.filter(|_| !MODELLED) {
+        while let Some(summons) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
             let others = (state.threads - state.sleepers.len() - 1) as u32;
-            let now =
-                Summons { at: Clock::System.now(), finished: self.engine.progress.finished() };
+            let now = Summons {
+                at: Clock::System.now(),
+                finished: self.engine.progress.finished(),
+                ..summons
+            };
             let finished = u32::try_from(now.finished - summons.finished).unwrap_or(u32::MAX);
             if others == 0 || (now.at - summons.at) * others >= TINY_TASK * finished {
                 break;

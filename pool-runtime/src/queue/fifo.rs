@@ -24,7 +24,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::platform;
 use crate::sync::atomic::{AtomicU64, Ordering::*};
-use crate::sync::{CheckedArc, Lock, MODELLED, UnsafeCell};
+use crate::sync::{CheckedArc, Guard, Lock, MODELLED, UnsafeCell};
 
 const SLOTS: usize = if MODELLED { 2 } else { 256 };
 /// How far ahead the writer fetches slots: enough to cover a trip to another core's cache.
@@ -147,25 +147,28 @@ impl<T> Head<T> {
 pub(crate) struct Reader<T>(Arc<CachePadded<Lock<Head<T>>>>);
 
 impl<T> Reader<T> {
-    /// Calls `first` while no other reader can pop. If that returns true, moves the first value
-    /// into `out`, which is empty, and returns its stamp.
-    ///
-    /// If the queue is thought to be `long`, this also calls `warm` on values further back.
+    /// Keeps other readers out until the result is dropped.
+    #[inline(always)]
+    pub fn lock(&self) -> Reading<'_, T> {
+        Reading(self.0.lock())
+    }
+}
+
+pub(crate) struct Reading<'a, T>(Guard<'a, Head<T>>);
+
+impl<T> Reading<'_, T> {
+    /// Moves the first value into `out`, which is empty, and returns its stamp. If the queue is
+    /// thought to be `long`, also calls `warm` on values further back.
     #[inline(always)]
     pub fn pop_into(
-        &self,
+        &mut self,
         out: &mut Option<T>,
-        first: impl FnOnce() -> bool,
         long: bool,
         warm: impl FnMut(&T),
     ) -> Option<u64> {
-        let mut head = self.0.lock();
-        if !first() {
-            return None;
-        }
-        let stamp = head.pop_into(out)?;
-        if long && head.index.is_multiple_of(RUN) {
-            head.look_ahead(warm);
+        let stamp = self.0.pop_into(out)?;
+        if long && self.0.index.is_multiple_of(RUN) {
+            self.0.look_ahead(warm);
         }
         Some(stamp)
     }

@@ -114,6 +114,7 @@ impl<R: Ord + Copy, T> Ranked<R, T> {
         self.values.next_slot()
     }
 
+    #[inline]
     pub fn push(&mut self, rank: R, value: T) {
         self.order.push(rank, self.values.next_slot());
         self.values.push_back((self.order.arrivals as u32, value));
@@ -140,6 +141,7 @@ impl<R: Ord + Copy, T> Ranked<R, T> {
         Some(self.values.remove(slot)?.1)
     }
 
+    #[inline]
     pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
         let (_, value) = self.values.remove_if(slot, |(_, value)| is_it(value))?;
         self.order.sweep(self.values.len(), |arrival, &slot| holds(&self.values, slot, arrival));

@@ -61,6 +61,7 @@ impl<T> Linked<T> {
         std::iter::successors(self.first(), after).filter_map(|slot| Some((slot, self.get(slot)?)))
     }
 
+    #[inline]
     pub fn push_back(&mut self, value: T) -> u32 {
         self.insert(self.last, value, NONE)
     }
@@ -73,10 +74,12 @@ impl<T> Linked<T> {
         self.remove(self.first)
     }
 
+    #[inline]
     pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
         self.get(slot).is_some_and(is_it).then(|| self.remove(slot))?
     }
 
+    #[inline]
     pub fn remove(&mut self, slot: u32) -> Option<T> {
         let node = self.nodes.get_mut(slot as usize)?;
         let value = node.value.take()?;
@@ -91,6 +94,7 @@ impl<T> Linked<T> {
         Some(value)
     }
 
+    #[inline]
     fn insert(&mut self, previous: u32, value: T, next: u32) -> u32 {
         let (slot, node) = (self.next_slot(), Node { value: Some(value), previous, next });
         assert!(slot != NONE, "a queue holds at most 2^32 - 1 values");
@@ -104,6 +108,7 @@ impl<T> Linked<T> {
         slot
     }
 
+    #[inline]
     fn join(&mut self, left: u32, right: u32) {
         *self.nodes.get_mut(left as usize).map_or(&mut self.first, |node| &mut node.next) = right;
         *self.nodes.get_mut(right as usize).map_or(&mut self.last, |node| &mut node.previous) =

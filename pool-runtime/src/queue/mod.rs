@@ -28,6 +28,7 @@
 //! ```
 
 mod blocking;
+mod buckets;
 mod fifo;
 mod heap;
 mod kinds;
@@ -35,6 +36,7 @@ mod linked;
 mod store;
 
 pub use blocking::{BlockingQueue, InsertError};
+pub(crate) use buckets::Buckets;
 pub(crate) use fifo::{Fifo, Reader};
 pub(crate) use heap::{Heap, Ranked};
 pub use kinds::{

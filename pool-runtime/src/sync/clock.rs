@@ -22,6 +22,7 @@ impl Moment {
 impl Add<Duration> for Moment {
     type Output = Self;
 
+    #[inline]
     fn add(self, time: Duration) -> Self {
         Self(self.0.saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
@@ -46,7 +47,7 @@ impl Clock {
     #[inline]
     pub fn now(&self) -> Moment {
         match self {
-            Self::System => Moment(0) + ORIGIN.elapsed(),
+            Self::System => Moment(ORIGIN.elapsed().as_nanos() as u64),
             Self::Manual(clock) => Moment(clock.0.now.load(Relaxed)),
         }
     }
@@ -95,6 +96,43 @@ impl Clock {
                 None if !last_try => self.park_until(&parker, deadline),
                 result => return result,
             }
+        }
+    }
+}
+
+/// A sleep that ends on time. Waking takes tens of microseconds, so it is begun that much early,
+/// and what little is left is spun.
+#[derive(Default)]
+pub(crate) struct Alarm {
+    lead: Duration,
+}
+
+impl Alarm {
+    const MOST_LEAD: Duration = Duration::from_micros(60);
+    const STEP: Duration = Duration::from_micros(4);
+
+    /// As `Clock::park_until`.
+    pub fn sleep_until(&mut self, clock: &Clock, parker: &Arc<Parker>, deadline: Moment) {
+        if deadline == Moment::NEVER || matches!(clock, Clock::Manual(_)) {
+            return clock.park_until(parker, deadline);
+        }
+        let early = Moment(0) + (deadline - (Moment(0) + self.lead));
+        let sleeps = clock.now() < early;
+        clock.park_until(parker, early);
+        let woke = clock.now();
+        if woke < early {
+            return;
+        }
+        // With these steps four wakes in five come before the deadline.
+        if sleeps {
+            self.lead = if woke > deadline {
+                Self::MOST_LEAD.min(self.lead + Self::STEP)
+            } else {
+                self.lead.saturating_sub(Self::STEP / 4)
+            };
+        }
+        while clock.now() < deadline {
+            std::hint::spin_loop();
         }
     }
 }

@@ -10,7 +10,7 @@ mod spin_lock;
 mod wait_list;
 
 pub use clock::ManualClock;
-pub(crate) use clock::{Clock, Moment};
+pub(crate) use clock::{Alarm, Clock, Moment};
 pub(crate) use parker::{Parker, block_on};
 pub(crate) use scoped::Scoped;
 pub(crate) use shim::*;

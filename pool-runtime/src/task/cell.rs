@@ -297,8 +297,9 @@ impl CellRef {
         self.header().state.fetch_or(HAS_EXTRAS, Release);
     }
 
-    pub fn has_deadline(&self) -> bool {
-        self.header().side.lock().extras.as_ref().is_some_and(|extras| extras.deadline.is_some())
+    #[inline]
+    pub fn deadline(&self) -> Option<Moment> {
+        self.has(HAS_EXTRAS).then(|| self.header().side.lock().extras.as_ref()?.deadline)?
     }
 
     /// Has `waker` woken when the task is done. Returns true if it is already.
@@ -322,9 +323,7 @@ impl CellRef {
         if self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED != 0 {
             return Err(self);
         }
-        let extras =
-            if self.has(HAS_EXTRAS) { self.header().side.lock().extras.take() } else { None };
-        Ok(Claimant { cell: ManuallyDrop::new(self), extras })
+        Ok(Claimant(ManuallyDrop::new(self)))
     }
 
     /// # Safety
@@ -362,40 +361,48 @@ impl Drop for CellRef {
 }
 
 /// The right to a cell's stage (rule 1). Dropping it sets `DONE`, so `run` or `fail` comes first.
-pub(super) struct Claimant {
-    cell: ManuallyDrop<CellRef>,
-    extras: Option<Box<Extras>>,
-}
+pub(super) struct Claimant(ManuallyDrop<CellRef>);
 
 impl Claimant {
     #[inline]
     pub fn deadline(&self) -> Option<Moment> {
-        self.extras.as_ref()?.deadline
+        self.0.deadline()
     }
 
     /// Calls the closure and stores its value. If it panics, the caller calls `fail`.
     #[inline(always)]
     pub fn run(&mut self, complaint: &mut Complaint) {
-        let cell = &*self.cell;
-        cell.set_place(Place::Running(ThreadToken::current()));
+        self.0.set_place(Place::Running(ThreadToken::current()));
+        if self.0.has(HAS_EXTRAS) { self.call_in_context(complaint) } else { self.call(complaint) }
+    }
+
+    #[inline(always)]
+    fn call(&mut self, complaint: &mut Complaint) {
+        let cell = &*self.0;
         // SAFETY: rule 1.
-        let mut call = || unsafe { (cell.header().vtable.call)(cell.0, complaint) };
-        match self.extras.as_ref().and_then(|it| it.context.as_ref()) {
-            Some(context) => context.run(|| RUNNING.with(|running| running.set(cell, call))),
-            None => RUNNING.with(|running| running.set(cell, &mut call)),
+        let call = || unsafe { (cell.header().vtable.call)(cell.0, complaint) };
+        RUNNING.with(|running| running.set(cell, call));
+    }
+
+    #[inline(never)]
+    fn call_in_context(&mut self, complaint: &mut Complaint) {
+        let context = self.0.header().side.lock().extras.as_mut().and_then(|it| it.context.take());
+        match context {
+            Some(context) => context.run(|| self.call(complaint)),
+            None => self.call(complaint),
         }
     }
 
     /// Drops the closure if it is still there, and makes `error` the result.
     pub fn fail(&self, error: Option<TaskError>) {
         // SAFETY: rule 1.
-        unsafe { self.cell.replace(error) }
+        unsafe { self.0.replace(error) }
     }
 
     /// Resolves the task if that runs no user code.
     #[inline(always)]
     pub fn resolve_quietly(self) -> Result<(), Self> {
-        if self.extras.is_some() || !self.finish_unattended() {
+        if !self.finish_unattended() {
             return Err(self);
         }
         std::mem::forget(self);
@@ -406,19 +413,17 @@ impl Claimant {
     /// must then be forgotten. That is never the last reference, because the handle has one.
     #[inline(always)]
     fn finish_unattended(&self) -> bool {
-        let state = &self.cell.header().state;
-        let unattended =
-            |now| (now & (HANDLE | WAITING) == HANDLE).then(|| (now | DONE) - REFERENCE);
-        state.fetch_update(Release, Relaxed, unattended).is_ok()
+        let is_plain = |now| now & (HANDLE | WAITING | HAS_EXTRAS) == HANDLE;
+        let finish = |now| is_plain(now).then(|| (now | DONE) - REFERENCE);
+        self.0.header().state.fetch_update(Release, Relaxed, finish).is_ok()
     }
 
-    #[cold]
-    fn drop_extras(extras: Box<Extras>) {
-        report::contain("the destructor of a task's key or span", || drop(extras));
-    }
-
-    #[cold]
+    #[inline(never)]
     fn finish_attended(cell: CellRef) {
+        if cell.has(HAS_EXTRAS) {
+            let extras = cell.header().side.lock().extras.take();
+            report::contain("the destructor of a task's key or span", || drop(extras));
+        }
         if cell.header().state.fetch_or(DONE, AcqRel) & HANDLE == 0 {
             // SAFETY: rule 3.
             unsafe { cell.replace(None) }
@@ -432,12 +437,9 @@ impl Claimant {
 impl Drop for Claimant {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(extras) = self.extras.take() {
-            Self::drop_extras(extras);
-        }
         if !self.finish_unattended() {
             // SAFETY: the reference has not been given up, and is not used again.
-            Self::finish_attended(unsafe { ManuallyDrop::take(&mut self.cell) });
+            Self::finish_attended(unsafe { ManuallyDrop::take(&mut self.0) });
         }
     }
 }
@@ -460,14 +462,18 @@ impl<T> Handle<T> {
         &self.cell
     }
 
-    /// The result, if the task is done and it has not been taken.
+    pub fn is_taken(&self) -> bool {
+        self.later == Self::TAKEN
+    }
+
+    /// The result, if the task is done, was left one, and it has not been taken.
     #[inline]
     pub fn take(&mut self) -> Option<Result<T, TaskError>> {
         let (mut result, later) = (None, self.later);
         if self.cell.is_done() {
             // SAFETY: rule 3, and `T` is the type that the cell was made with.
             unsafe { (self.cell.header().vtable.take)(self.cell.0, (&raw mut result).cast()) };
-            if result.is_some() && std::mem::replace(&mut self.later, Self::TAKEN) > Self::TAKEN {
+            if std::mem::replace(&mut self.later, Self::TAKEN) > Self::TAKEN {
                 blocks::prefetch(later);
             }
         }
@@ -478,9 +484,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.later != Self::TAKEN
-            && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0
-        {
+        if !self.is_taken() && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
             unsafe { self.cell.replace(None) }
         }

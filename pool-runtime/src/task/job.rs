@@ -101,6 +101,21 @@ impl Job {
         (Self { site, body: Body::Shared(cell) }, handle)
     }
 
+    /// The site and cell of the job in `slot`, which is given one if need be. Two words travel in
+    /// registers, where a whole job does not.
+    #[inline(always)]
+    pub fn take_parts(slot: &mut Option<Self>) -> Option<(&'static Site, CellRef)> {
+        match slot.take()? {
+            Self { site, body: Body::Shared(cell) } => Some((site, cell)),
+            Self { site, body: Body::Inline(run) } => Some((site, share(run))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn from_parts((site, cell): (&'static Site, CellRef)) -> Self {
+        Self { site, body: Body::Shared(cell) }
+    }
+
     /// Gives the job a cell, if it has none.
     pub fn into_shared(self) -> Self {
         let Body::Inline(run) = self.body else { return self };
@@ -110,7 +125,7 @@ impl Job {
     /// A second job for a task. Whichever is claimed first wins, and the other goes inert.
     #[inline]
     pub fn second(site: &'static Site, cell: &CellRef) -> Self {
-        Self { site, body: Body::Shared(cell.clone()) }
+        Self::from_parts((site, cell.clone()))
     }
 
     pub fn with_extras(self, edit: impl FnOnce(&CellRef, &mut Extras)) -> Self {
@@ -287,7 +302,7 @@ impl Claim {
         self.claimant.fail(Some(error));
     }
 
-    /// Drops the closure of a task that has no handle, in silence.
+    /// Drops the closure, and leaves no result.
     pub fn discard(self) {
         self.claimant.fail(None);
     }

@@ -19,7 +19,7 @@ const NOISE: f64 = 0.05;
 const SHIFT: f64 = 1.3;
 /// Spare threads over the fewest that measurement says will do.
 const HEADROOM: f64 = 1.15;
-/// Windows between probes double up to this.
+/// Ticks between probes double up to this.
 const MAX_PATIENCE: u32 = 32;
 /// A window has at least this many tasks, and two for each thread.
 const MIN_TASKS: u64 = 16;
@@ -116,7 +116,7 @@ pub(super) struct Controller {
     trial_from: Option<Point>,
     /// The last measurement outside a trial.
     steady: Option<Point>,
-    /// Windows to wait before the next probe, and how many were waited for the last.
+    /// Ticks to wait before the next probe, and how many were waited for the last.
     countdown: u32,
     patience: u32,
     last_probe_was_up: bool,
@@ -158,6 +158,7 @@ impl Controller {
         if self.settling {
             return None;
         }
+        self.countdown = self.countdown.saturating_sub(1);
         self.window.elapsed += sample.elapsed;
         self.window.completed += sample.completed;
         if self.window.completed < MIN_TASKS.max(2 * sample.size as u64) {
@@ -185,12 +186,9 @@ impl Controller {
         let steady = self.steady.replace(now).filter(|steady| steady.size == now.size);
         let shifted = steady.is_some_and(|steady| (now.rate / steady.rate).ln().abs() > SHIFT.ln());
         if shifted {
-            // This window straddles the change, so the next is the one to compare against.
-            (self.countdown, self.patience, self.last_probe_was_up) = (0, 1, false);
-            return None;
+            return self.start_over();
         }
         if self.countdown > 0 {
-            self.countdown -= 1;
             return None;
         }
         // Only the first step is bold: a fall in throughput may be a downstream in trouble.
@@ -207,6 +205,10 @@ impl Controller {
         estimate: Option<usize>,
     ) -> Option<Decision> {
         let (gain, growth) = (now.rate / from.rate, now.size as f64 / from.size as f64);
+        if !(growth.min(1.0) / SHIFT..growth.max(1.0) * SHIFT).contains(&gain) {
+            self.start_over();
+            return Some(Decision { size: from.size, reason: Reason::Unconfirmed { gain } });
+        }
         let next = if growth > 1.0 {
             if gain >= 1.0 + CONFIRMING * (growth - 1.0) {
                 return self.try_more(now, BOLD, bounds, estimate).or_else(|| self.rest());
@@ -258,6 +260,12 @@ impl Controller {
     fn begin_trial(&mut self, from: Point, possible: bool, decision: Decision) -> Option<Decision> {
         self.trial_from = possible.then_some(from);
         possible.then_some(decision)
+    }
+
+    /// The load has changed. The last window straddles that, so the next is the one to go by.
+    fn start_over(&mut self) -> Option<Decision> {
+        (self.countdown, self.patience, self.last_probe_was_up, self.steady) = (0, 1, false, None);
+        None
     }
 
     /// Stays at the present size, for longer each time.
