@@ -137,18 +137,18 @@ fn against_model<K>(
             match step {
                 Step::Offer(rank, count) => {
                     for item in ids.by_ref().take(count).map(|id| Item { rank, id }) {
-                        let expected = if model.len() < capacity {
-                            Ok(model.push(item))
-                        } else {
-                            Err(InsertError::Full(item))
-                        };
+                        let expected = (model.len() < capacity)
+                            .then(|| model.push(item))
+                            .ok_or(InsertError::Full(item));
                         prop_assert_eq!(queue.offer(item), expected);
                     }
                     model.sort_by_key(order);
                 }
-                Step::Poll(count) => (0..count).try_for_each(|_| {
-                    Ok::<_, TestCaseError>(prop_assert_eq!(queue.poll(), pop(&mut model)))
-                })?,
+                Step::Poll(count) => {
+                    for _ in 0..count {
+                        prop_assert_eq!(queue.poll(), pop(&mut model));
+                    }
+                }
                 Step::Peek => prop_assert_eq!(queue.peek(), model.first().copied()),
                 Step::Remove(remainder) => {
                     let matches = |item: &Item| item.id % 3 == remainder;

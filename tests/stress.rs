@@ -201,7 +201,9 @@ fn round(seed: u64, spare: &Pool) -> u64 {
         QueueKind::Deque,
     ];
     let _name_the_seed = OnDrop(Some(|| {
-        thread::panicking().then(|| eprintln!("STRESS_SEED={seed}")).unwrap_or_default()
+        if thread::panicking() {
+            eprintln!("STRESS_SEED={seed}");
+        }
     }));
     let mut dice = Dice(seed);
     let shape = match KINDS.get(seed as usize % 9) {

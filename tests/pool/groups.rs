@@ -30,7 +30,7 @@ fn a_timed_group_stops_what_is_unfinished_even_when_the_pool_blocks() {
         .for_each(|it| drop(assert_fails!(it, Expired)));
     assert_eq!(pool.invoke_all_timeout([|| 7], PATIENCE), [Ok(7)]);
     assert_eq!(finish(&pool).panicked, 0);
-    assert_eq!(log.read(), []);
+    assert!(log.read().is_empty());
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn invoke_any_says_why_nothing_succeeded() {
     let error = pool.invoke_any(tasks).unwrap_err();
     assert_eq!((error.returned, error.failed.len(), error.timed_out), (vec!["no"], 1, false));
     assert!(pool.invoke_any(Vec::<Boxed<Result<u8, &str>>>::new()).is_err());
-    let slow = || Ok::<_, &str>(until_cancelled());
+    let slow = || Ok::<_, &str>((until_cancelled(), 1).1);
     assert!(pool.invoke_any_timeout([slow], Duration::from_millis(5)).unwrap_err().timed_out);
     finish(&pool);
 }

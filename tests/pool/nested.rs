@@ -170,5 +170,5 @@ fn busy_chains_of_waits_raise_no_false_alarm() {
             });
         }
     });
-    pools.iter().for_each(|pool| drop(finish(pool)));
+    pools.iter().for_each(|pool| _ = finish(pool));
 }

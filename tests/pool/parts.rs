@@ -105,13 +105,13 @@ struct Broken(Counter, Option<QueuedTask>);
 
 impl WorkQueue for Broken {
     fn offer(&mut self, task: QueuedTask) -> bool {
-        assert!(self.0.add() % 3 != 0, "offer");
+        assert!(!self.0.add().is_multiple_of(3), "offer");
         self.1.get_or_insert(task);
         true
     }
 
     fn poll(&mut self) -> Option<QueuedTask> {
-        assert!(self.0.add() % 3 != 0, "poll");
+        assert!(!self.0.add().is_multiple_of(3), "poll");
         self.1
     }
 

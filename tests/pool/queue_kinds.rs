@@ -85,7 +85,7 @@ fn sum(pool: &Pool, from: u64, to: u64) -> u64 {
         pool.submit(move || sum(&own, from, to))
     });
     // Both orders of joining, so that the awaited fork is sometimes not the latest.
-    let [first, second] = if from % 3 == 0 { [left, right] } else { [right, left] };
+    let [first, second] = if from.is_multiple_of(3) { [left, right] } else { [right, left] };
     first.join().unwrap() + second.join().unwrap()
 }
 

@@ -91,7 +91,7 @@ fn task(
     let run = quote! {
         #keep_self
         #bind
-        #[allow(unused_braces)]
+        #[allow(unused_braces, clippy::diverging_sub_expression)]
         let #result: #output = #block;
         #[allow(unreachable_code)]
         #result

@@ -82,7 +82,8 @@ pub fn features() {
         "| ns a task, 3 workers | {} | submit one, join it: p99 |\n|---|--:|--:|--:|--:|--:|",
         ROWS.map(|row| row.0).join(" | ")
     );
-    let pools: [(&str, fn() -> Contender); 14] = [
+    type Make = fn() -> Contender;
+    let pools: [(&str, Make); 14] = [
         ("`linked`", || Linked::sized(3)),
         ("`array`", || ours::Array::sized(3)),
         ("`array` of 24, `block`", || ours::Small::sized(3)),

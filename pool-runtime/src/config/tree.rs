@@ -86,12 +86,14 @@ impl Node {
     }
 
     pub fn from_figment(figment: &Figment, problems: &mut Problems) -> Option<Self> {
-        let root = figment
-            .find_value("")
-            .or_else(|error| if error.missing() { Ok(Dict::new().into()) } else { Err(error) });
-        root.map(|root| Self::from_value(root, figment))
-            .map_err(|error| problems.add(Problem::new(error)))
-            .ok()
+        match figment.find_value("") {
+            Ok(root) => return Some(Self::from_value(root, figment)),
+            Err(error) if error.missing() => {
+                return Some(Self::from_value(Dict::new().into(), figment));
+            }
+            Err(error) => problems.add(Problem::new(error)),
+        }
+        None
     }
 
     fn from_value(value: Value, figment: &Figment) -> Self {
@@ -186,7 +188,7 @@ fn odd_indentation(
         end += text.len();
         let rest = text.trim_start_matches(' ');
         let says_something =
-            !rest.trim().is_empty() && !(odd == '\t' && rest.trim().starts_with('#'));
+            !(rest.trim().is_empty() || (odd == '\t' && rest.trim().starts_with('#')));
         let span = Some(end - rest.len()..end - rest.len() + odd.len_utf8());
         (rest.starts_with(odd) && says_something).then(|| Spot {
             source: source.clone(),

@@ -41,6 +41,17 @@ struct Shared<T> {
     takers: WaitList,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Putting,
+    Taking,
+}
+
+/// One try at an operation, under the lock, by the holder of a turn or by a newcomer.
+trait Attempt<T, R>: FnMut(&mut Shared<T>, Option<Turn>) -> Option<R> {}
+
+impl<T, R, F: FnMut(&mut Shared<T>, Option<Turn>) -> Option<R>> Attempt<T, R> for F {}
+
 /// A value that a queue did not take.
 ///
 /// ```
@@ -223,34 +234,27 @@ impl<T, K> BlockingQueue<T, K> {
         timeout: Duration,
     ) -> Result<Option<u32>, InsertError<T>> {
         let mut value = Some(value);
-        let inserted = self.retry(
-            timeout,
-            |shared| &mut shared.putters,
-            |shared, turn| {
-                // A synchronous queue holds the values of those who wait to hand them over.
-                let room = self.capacity == 0 || shared.store.len() < self.capacity;
-                if shared.closed {
-                    Some(Err(InsertError::Closed(value.take()?)))
-                } else if room && (!self.fair || shared.putters.is_next(turn)) {
-                    Some(Ok(shared.store.push(end, (value.take()?, sender.cloned()))))
-                } else {
-                    None
-                }
-            },
-        );
+        let inserted = self.retry(Side::Putting, timeout, |shared: &mut Shared<T>, turn| {
+            // A synchronous queue holds the values of those who wait to hand them over.
+            let room = self.capacity == 0 || shared.store.len() < self.capacity;
+            if shared.closed {
+                Some(Err(InsertError::Closed(value.take()?)))
+            } else if room && (!self.fair || shared.putters.is_next(turn)) {
+                Some(Ok(shared.store.push(end, (value.take()?, sender.cloned()))))
+            } else {
+                None
+            }
+        });
         inserted
             .unwrap_or_else(|| Err(InsertError::Full(value.expect("the value was not inserted"))))
     }
 
     pub(super) fn extract(&self, end: End, timeout: Duration) -> Option<T> {
-        let (value, sender) = self.retry(
-            timeout,
-            |shared| &mut shared.takers,
-            |shared, turn| {
+        let (value, sender) =
+            self.retry(Side::Taking, timeout, |shared: &mut Shared<T>, turn| {
                 let parcel = self.pop(shared, end, turn);
                 (parcel.is_some() || (shared.closed && shared.store.len() == 0)).then_some(parcel)
-            },
-        )??;
+            })??;
         sender.into_iter().for_each(Waker::wake);
         Some(value)
     }
@@ -311,59 +315,61 @@ impl<T, K> BlockingQueue<T, K> {
         )
     }
 
-    /// Calls `attempt` until it gives something or the time is up, waiting in `line` between.
+    /// Calls `attempt` until it gives something or the time is up, waiting in line between.
     fn retry<R>(
         &self,
+        side: Side,
         timeout: Duration,
-        line: fn(&mut Shared<T>) -> &mut WaitList,
-        mut attempt: impl FnMut(&mut Shared<T>, Option<Turn>) -> Option<R>,
+        mut attempt: impl Attempt<T, R>,
     ) -> Option<R> {
-        let mut once = |turn: &mut Option<Turn>, waker: Option<Waker>| {
-            let mut shared = self.shared.lock();
-            let result = attempt(&mut shared, *turn);
-            if let (None, Some(waker)) = (&result, waker) {
-                let _ours = line(&mut shared).wait(turn, waker);
-                // Only the first taker watches the time, and wakes the next as it leaves.
-                let first = std::ptr::eq(line(&mut shared), &raw const shared.takers)
-                    && shared.takers.is_next(*turn);
-                return (None, shared.store.next_due().filter(|_| first));
-            }
-            let left = turn.take().map(|turn| line(&mut shared).leave(turn));
-            if result.is_some() || left.is_some() {
-                self.unlock(shared, None);
-            }
-            (result, None)
-        };
-        let first = once(&mut None, None).0;
+        let now = |attempt: &mut _| self.try_once(side, attempt, &mut None, None).ok();
+        let first = now(&mut attempt);
         if first.is_some() || timeout.is_zero() {
             return first;
         }
         let deadline = Clock::System.after(Some(timeout));
-        let sleep = |once: &mut dyn FnMut(
-            &mut Option<Turn>,
-            Option<Waker>,
-        ) -> (Option<R>, Option<Instant>)| {
+        let sleep = |attempt: &mut _| {
             let (parker, mut turn) = (Parker::new(), None);
             loop {
                 let waker = (!Clock::System.has_reached(deadline)).then(|| parker.waker());
-                let (result, due) = once(&mut turn, waker);
-                if turn.is_none() {
-                    return result;
+                match self.try_once(side, attempt, &mut turn, waker) {
+                    Err(until_due) if turn.is_some() => Clock::System
+                        .park_until(&parker, deadline.min(Clock::System.after(until_due))),
+                    result => return result.ok(),
                 }
-                let until_due = due.map(|due| due.saturating_duration_since(Instant::now()));
-                Clock::System.park_until(&parker, deadline.min(Clock::System.after(until_due)));
             }
         };
         // One that spins has no place in line, and cannot be promised a value.
         if self.fair || self.capacity == 0 {
-            return sleep(&mut once);
+            return sleep(&mut attempt);
         }
-        spin_then(
-            Pace::STEADY,
-            &mut once,
-            |once| once(&mut None, None).0.map(Some),
-            |once| sleep(once),
-        )
+        spin_then(Pace::STEADY, &mut attempt, |attempt| now(attempt).map(Some), sleep)
+    }
+
+    /// If the attempt fails, joins the line with `waker` or, given none, leaves it. The error says
+    /// how soon to look again without being woken.
+    fn try_once<R>(
+        &self,
+        side: Side,
+        attempt: &mut impl Attempt<T, R>,
+        turn: &mut Option<Turn>,
+        waker: Option<Waker>,
+    ) -> Result<R, Option<Duration>> {
+        let mut shared = self.shared.lock();
+        let result = attempt(&mut shared, *turn);
+        let line = if side == Side::Taking { &mut shared.takers } else { &mut shared.putters };
+        if let (None, Some(waker)) = (&result, waker) {
+            let _ours = line.wait(turn, waker);
+            // Only the first taker watches the time, and wakes the next as it leaves.
+            let watches = side == Side::Taking && line.is_next(*turn);
+            let due = shared.store.next_due().filter(|_| watches);
+            return Err(due.map(|due| due.saturating_duration_since(Instant::now())));
+        }
+        let left = turn.take().map(|turn| line.leave(turn));
+        if result.is_some() || left.is_some() {
+            self.unlock(shared, None);
+        }
+        result.ok_or(None)
     }
 
     /// Unlocks, and wakes whoever can now go on.

@@ -72,11 +72,11 @@ impl Clock {
                 }
             },
             Self::Manual(clock) => {
-                clock.0.sleepers.lock().push(parker.clone());
+                clock.0.sleepers.lock().push((parker.clone(), deadline));
                 if self.now() < deadline {
                     parker.park();
                 }
-                clock.0.sleepers.lock().retain(|sleeper| !Arc::ptr_eq(sleeper, parker));
+                clock.0.sleepers.lock().retain(|(sleeper, _)| !Arc::ptr_eq(sleeper, parker));
             }
         }
     }
@@ -156,7 +156,7 @@ pub struct ManualClock(Arc<Manual>);
 
 struct Manual {
     now: AtomicU64,
-    sleepers: Lock<Vec<Arc<Parker>>>,
+    sleepers: Lock<Vec<(Arc<Parker>, Moment)>>,
 }
 
 impl ManualClock {
@@ -167,12 +167,12 @@ impl ManualClock {
 
     /// Moves the clock forward and wakes whatever waits on it.
     pub fn advance(&self, time: Duration) {
-        let sleepers = {
-            let sleepers = self.0.sleepers.lock();
-            self.0.now.store((Moment(self.0.now.load(Relaxed)) + time).0, Relaxed);
-            sleepers.clone()
-        };
-        sleepers.into_iter().for_each(Wake::wake);
+        let mut sleepers = self.0.sleepers.lock();
+        let now = Moment(self.0.now.load(Relaxed)) + time;
+        self.0.now.store(now.0, Relaxed);
+        let due: Vec<_> = sleepers.extract_if(.., |(_, deadline)| *deadline <= now).collect();
+        drop(sleepers);
+        due.into_iter().for_each(|(sleeper, _)| sleeper.wake());
     }
 
     /// How far the clock has been advanced.
