@@ -133,3 +133,16 @@ fn nested_calls_finish_on_one_thread() {
     let (_entered, _) = enter("max: 1, queue: synchronous, rejection: block");
     assert_eq!(smol::block_on(outer()), Ok(3));
 }
+
+#[test]
+fn futures_that_are_no_longer_polled_hold_up_no_other_submitter() {
+    let (_entered, pool) = enter("max: 1, queue: synchronous, rejection: block");
+    let gate = occupy(&pool, 1);
+    let mut dormant = [(); 20].map(|()| Box::pin(note(Log::default())));
+    assert!(dormant.iter_mut().all(|future| poll_once(future.as_mut()).is_pending()));
+    let own = pool.clone();
+    let behind = std::thread::spawn(move || own.execute(|| ()));
+    settles_to(21, || pool.stats().blocked);
+    gate.open();
+    settles_to(true, || behind.is_finished());
+}

@@ -241,3 +241,17 @@ fn closures_of_any_size_and_alignment_arrive_whole() {
     assert_eq!(log.read(), [3 * 4096, 9]);
     finish(&pool);
 }
+
+#[test]
+fn a_worker_that_drops_an_unread_result_is_not_counted_as_free() {
+    let pool = Pool::builder("dropping").core(2).prestart(true).build().unwrap();
+    let (start, in_destructor) = (Gate::default(), Gate::default());
+    let (wait, slow_to_drop) = (start.task(), OnDrop(Some(in_destructor.task())));
+    drop(pool.submit(|| (wait(), slow_to_drop)));
+    start.open();
+    in_destructor.await_arrivals(1);
+    assert_eq!(pool.stats().active, 1);
+    assert_eq!(result(pool.submit(|| 7)), Ok(7));
+    in_destructor.open();
+    finish(&pool);
+}

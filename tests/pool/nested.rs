@@ -172,3 +172,16 @@ fn busy_chains_of_waits_raise_no_false_alarm() {
     });
     pools.iter().for_each(|pool| _ = finish(pool));
 }
+
+#[test]
+fn a_deadlock_is_found_once_the_timer_that_hid_it_has_passed() {
+    let pool = narrow(8).build().unwrap();
+    let own = pool.clone();
+    let parent = pool.submit(move || {
+        let expiring = own.task().key(1).queue_timeout(Duration::from_millis(20)).submit(|| ());
+        let [_second, third] = [(); 2].map(|()| own.task().key(1).submit(|| ()));
+        (third.join(), expiring.join())
+    });
+    assert_fails!(result(parent).unwrap().0, Deadlock);
+    finish(&pool);
+}

@@ -192,3 +192,20 @@ fn overflow_moves_the_task_with_its_handle() {
     assert_eq!(finish(&pool).overflowed, 3);
     finish(&spare);
 }
+
+#[test]
+fn a_submitter_that_waits_for_its_key_does_not_keep_others_from_a_free_worker() {
+    let pool = Pool::builder("keyed").core(2).capacity(1).rejection(BLOCK).build().unwrap();
+    let (other, slow_key) = (occupy(&pool, 1), Gate::default());
+    (0..2).for_each(|_| pool.task().key(1).execute(slow_key.task()).unwrap());
+    thread::scope(|scope| {
+        scope.spawn(|| pool.task().key(1).execute(|| ()).unwrap());
+        settles_to(1, || pool.stats().blocked);
+        let unkeyed = scope.spawn(|| pool.submit(|| ()).join());
+        settles_to(2, || pool.stats().blocked);
+        other.open();
+        settles_to(true, || unkeyed.is_finished());
+        slow_key.open();
+    });
+    assert_eq!(finish(&pool).panicked, 0);
+}

@@ -198,3 +198,26 @@ fn at_shutdown_a_delay_runs_only_if_it_is_due_within_the_timeout() {
     assert_eq!(soon.join(), Ok(20));
     assert_eq!(finish(&pool).panicked, 0);
 }
+
+#[test]
+fn shutdown_now_ends_a_series_that_waits_or_runs_and_refuses_another() {
+    let ((pool, clock), gate) = (timers(1), Gate::default());
+    let own = gate.clone();
+    pool.schedule_with(Timing::every(secs(1)), move || own.pass()).unwrap();
+    pool.schedule_with(Timing::every(secs(60)), || ()).unwrap();
+    clock.advance(secs(1));
+    gate.await_arrivals(1);
+    assert!(pool.shutdown_now().is_empty());
+    assert_fails!(pool.schedule_with(Timing::every(secs(1)), || ()), ShutDown);
+    gate.open();
+    assert_eq!(finish(&pool).completed, 1);
+}
+
+#[test]
+fn a_task_that_falls_due_in_a_full_pool_gets_a_new_thread() {
+    let pool = Pool::builder("cached").preset(Preset::Cached).build().unwrap();
+    let gate = occupy(&pool, 1);
+    assert_eq!(result(pool.schedule(Duration::from_nanos(1), || 7)), Ok(7));
+    gate.open();
+    finish(&pool);
+}

@@ -143,10 +143,14 @@ fn entries(node: Node, expected: &str, problems: &mut Problems) -> Vec<(Name, No
     match node.content {
         Content::Map(entries) => return entries,
         Content::Empty => {}
-        Content::Text(_) => problems.add(
-            Problem::new(format_args!("expected {expected}, found text"))
-                .at(&node.origin)
-                .help("a key is followed by a colon and a space"),
+        Content::Text(text) => problems.add(
+            Problem::new(format_args!("expected {expected}, found text")).at(&node.origin).help(
+                if text.contains('\u{a0}') {
+                    "replace the no-break space with a plain one"
+                } else {
+                    "a key is followed by a colon and a space"
+                },
+            ),
         ),
         Content::List(_) => problems.add(
             Problem::new(format_args!("expected {expected}, found a list"))

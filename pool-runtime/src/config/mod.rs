@@ -5,6 +5,7 @@
 //! that for a whole program. Every step adds to one list of problems, so they come together.
 
 mod document;
+mod effective;
 mod environment;
 mod error;
 mod explain;
@@ -33,4 +34,4 @@ pub(crate) use origin::Origin;
 pub(crate) use pool_spec::{PoolLayers, ResolvedPool, resolve_pool};
 pub(crate) use program::{FROM_CODE, PartKind, PoolUse, Program, ScheduleUse};
 pub(crate) use resolve::{Config, unknown_pool};
-pub(crate) use values::{duration, fold, show_duration};
+pub(crate) use values::{duration, fold, show_duration, show_limit};

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::effective::effective;
 use super::formula::Count;
 use super::keys::*;
 use super::stack::{Found, Stack};
-use super::values::{MAX_CAPACITY, MAX_THREADS, show_duration};
+use super::values::{MAX_CAPACITY, MAX_THREADS};
 use super::{Layer, Origin, PartKind, Problem, Problems, Program, Setting};
 use crate::spec::*;
 
@@ -356,68 +357,4 @@ fn parts(spec: &Spec) -> Vec<(PartKind, KeyInfo, &str)> {
         parts.push((PartKind::Handler, POLICY.info, name));
     }
     parts
-}
-
-/// Each key that applies, its value, and its source if no layer sets it.
-fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String, &'static str)> {
-    let text = |value: &dyn std::fmt::Display| Some(value.to_string());
-    let limit =
-        |time: Option<Duration>| Some(time.map_or_else(|| "none".to_owned(), show_duration));
-    let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(","));
-    let (threads, default) = (&spec.threads, "default");
-    let capacity =
-        if spec.capacity == UNBOUNDED { text(&"unbounded") } else { text(&spec.capacity) };
-    let growth = if spec.growth == Growth::QueueFirst {
-        "default for a declared bound"
-    } else {
-        "default with no declared bound"
-    };
-    let values = [
-        (PRESET.info, stack.value(&PRESET).and_then(|preset| text(&preset)), default),
-        (CORE.info, text(&spec.core), "default: cpus"),
-        (MAX.info, text(&spec.max), "default: core"),
-        (GROWTH.info, text(&spec.growth), growth),
-        (KEEP_ALIVE.info, Some(show_duration(spec.keep_alive)), default),
-        (CORE_TIMEOUT.info, text(&spec.core_timeout), default),
-        (PRESTART.info, text(&spec.prestart), default),
-        (KIND.info, text(&spec.queue), default),
-        (CAPACITY.info, capacity.filter(|_| spec.capacity > 0), default),
-        (
-            FAIR.info,
-            text(&spec.fair)
-                .filter(|_| matches!(spec.queue, QueueKind::Array | QueueKind::Synchronous)),
-            default,
-        ),
-        (ORDER.info, text(&spec.order).filter(|_| spec.queue == QueueKind::Deque), default),
-        (POLICY.info, text(&spec.rejection), default),
-        (
-            BLOCK_TIMEOUT.info,
-            if let Rejection::Block { timeout } = spec.rejection { limit(timeout) } else { None },
-            default,
-        ),
-        (
-            OVERFLOW_TO.info,
-            if let Rejection::Overflow { to } = &spec.rejection { text(to) } else { None },
-            default,
-        ),
-        (THREAD_NAME.info, text(&threads.name), default),
-        (
-            STACK_SIZE.info,
-            threads.stack_size.and_then(|size| text(&bytesize::ByteSize(size as u64))),
-            default,
-        ),
-        (PRIORITY.info, threads.priority.and_then(|level| text(&level)), default),
-        (
-            AFFINITY.info,
-            list(threads.affinity.iter().flatten().map(usize::to_string).collect()),
-            default,
-        ),
-        (DAEMON.info, text(&threads.daemon), default),
-        (FACTORY.info, threads.factory.clone(), default),
-        (QUEUE_TIMEOUT.info, limit(spec.queue_timeout), default),
-        (STUCK_AFTER.info, limit(spec.stuck_after), default),
-        (TIMINGS.info, text(&spec.timings), default),
-        (HOOKS.info, list(spec.hooks.clone()), default),
-    ];
-    values.into_iter().filter_map(|(key, value, unset)| Some((key, value?, unset))).collect()
 }

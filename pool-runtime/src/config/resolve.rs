@@ -9,7 +9,7 @@ use super::environment::{Names, Reader};
 use super::keys::*;
 use super::schedule_spec::{ResolvedSchedule, resolve_schedule};
 use super::stack::Stack;
-use super::values::{MAX_THREADS, show_duration};
+use super::values::{MAX_THREADS, show_limit};
 use super::{
     Explanation, Inputs, Layer, Origin, PoolLayers, Problem, Problems, Program, ResolvedPool,
     Setting, Source,
@@ -164,10 +164,7 @@ impl Config {
         }
         let values = [
             (WATCH.info, Some(self.watch.to_string())),
-            (
-                SHUTDOWN_TIMEOUT.info,
-                Some(self.shutdown_timeout.map_or_else(|| "none".to_owned(), show_duration)),
-            ),
+            (SHUTDOWN_TIMEOUT.info, Some(show_limit(self.shutdown_timeout))),
             (LISTEN.info, self.admin.listen.map(|address| address.to_string())),
             (TOKEN.info, self.admin.token.as_ref().map(|_| "(hidden)".to_owned())),
             (HOSTS.info, Some(self.admin.hosts.join(",")).filter(|hosts| !hosts.is_empty())),

@@ -109,6 +109,10 @@ pub(crate) fn show_duration(time: Duration) -> String {
     format!("{:#}", signed.unwrap_or_default()).replace(' ', "").replace('µ', "u")
 }
 
+pub(crate) fn show_limit(time: Option<Duration>) -> String {
+    time.map_or_else(|| "none".to_owned(), show_duration)
+}
+
 pub(super) fn names<K: Keyword>() -> Vec<&'static str> {
     K::NAMES.iter().map(|(name, _)| *name).collect()
 }

@@ -46,7 +46,7 @@ impl Engine {
     /// The fast path for a task with only a delay.
     pub(super) fn try_delay(self: &Arc<Self>, job: &mut Option<Job>, due: Moment) {
         let mut state = self.state.lock();
-        let is_open = state.phase == PoolState::Running && state.timers.horizon.is_none();
+        let is_open = state.timers.horizon.is_none();
         let Some(job) =
             job.take_if(|_| is_open && state.blocked.is_empty() && state.has_slot_for_delay())
         else {

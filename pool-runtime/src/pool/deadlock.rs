@@ -8,17 +8,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use super::engine::{Verdict, wake_all};
 use super::lanes::Key;
 use super::state::{Route, State};
 use super::{Engine, PoolState, worker};
 use crate::spec::Discipline;
-use crate::sync::{Lock, Turn, per_process};
+use crate::sync::{Clock, Lock, MODELLED, Parker, Turn, per_process};
 use crate::task::{self, CellRef, Place, Site, TaskError, ThreadToken};
 
 /// The most links that an error spells out.
 const LINKS_SHOWN: usize = 8;
+
+const RECHECK: Duration = Duration::from_secs(1);
 
 type Graph = BTreeMap<ThreadToken, Wait>;
 
@@ -52,6 +55,15 @@ enum Need {
 
 /// Keeps a thread registered while it sleeps.
 pub(super) struct Waiting(Option<ThreadToken>);
+
+impl Waiting {
+    /// Sleeps until notified. A registered thread also wakes now and then, since a doubt, such as
+    /// a pending timer, can pass with nobody to say so.
+    pub fn park(self, parker: &Arc<Parker>) {
+        let limit = self.0.filter(|_| !MODELLED).map(|_| RECHECK);
+        Clock::System.park_until(parker, Clock::System.after(limit));
+    }
+}
 
 impl Drop for Waiting {
     fn drop(&mut self) {

@@ -157,7 +157,7 @@ impl Engine {
         if !state.watchers.is_empty() && state.is_idle() {
             watchers.extend(state.watchers.notify_all());
         }
-        let wanted = state.backlog().min(state.eager_threads().saturating_sub(state.threads));
+        let wanted = state.threads_wanted();
         let wanted = if wanted > 0 && self.may_start(&state) { wanted } else { 0 };
         let launches: Vec<_> = (0..wanted).map(|_| state.reserve_thread(None)).collect();
         let timekeeper = self.timekeeper_orders(&mut state);
@@ -179,21 +179,34 @@ impl Engine {
         }
     }
 
-    /// The first blocked submitter's waker, if it should try again. If not, the next worker to
-    /// finish will come back here.
+    /// The waker of a blocked submitter that should try again. While others wait, the next worker
+    /// to finish will come back here.
     fn next_submitter(&self, state: &mut State) -> Option<Waker> {
-        if state.blocked.is_empty() {
+        // One that has been woken may be a future that nobody polls, so unless the queue is fair
+        // those behind it do not wait for it.
+        let reach = if state.spec().fair { 1 } else { 8 };
+        if !state.blocked.has_sleeper_among_first(reach) {
             return None;
         }
         state.watch(&self.progress);
         let room =
             state.load() < state.threads || state.threads < state.ceiling || state.has_slot();
         let delay_room = state.timers.len() > 0 && state.has_slot_for_delay();
-        if room || delay_room || state.phase != PoolState::Running {
+        let waker = (room || delay_room || state.phase != PoolState::Running)
+            .then(|| state.blocked.notify_all().next())?;
+        if !state.blocked.has_sleeper_among_first(reach) {
             self.progress.unwatch();
-            return state.blocked.notify();
         }
-        None
+        waker
+    }
+
+    /// Settles the pool as a worker runs out of tasks. Every blocked submitter looks again, since
+    /// those that were woken first could not or did not use the room.
+    pub(super) fn settle_with_spare_worker(self: &Arc<Self>, mut state: Guard<'_, State>) {
+        let blocked: Vec<_> =
+            if state.spec().fair { Vec::new() } else { state.blocked.notify_all().collect() };
+        self.call_thief_or_settle(state);
+        wake_all(blocked);
     }
 
     /// Counts a task as finished.

@@ -61,6 +61,7 @@ impl Engine {
         let mut state = self.state.lock();
         state.phase = state.phase.max(PoolState::Stop);
         self.signals.stopping.store(true, Relaxed);
+        state.timers.horizon = Some(Moment(0));
         state.refresh(&self.progress);
         let mut jobs = state.drain();
         jobs.extend(state.seats.iter().flat_map(|seat| std::iter::from_fn(|| seat.steal())));

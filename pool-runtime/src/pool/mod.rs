@@ -25,6 +25,7 @@ mod public;
 mod ready;
 mod running;
 mod sampling;
+mod saturation;
 mod sizing;
 mod state;
 mod stats;

@@ -244,6 +244,14 @@ impl State {
         }
     }
 
+    /// The threads to start for tasks that are already queued. Those released by a timer or a key
+    /// did not come by `route`, and may have overfilled the queue.
+    pub fn threads_wanted(&self) -> usize {
+        let up_to = |threads: usize, tasks: usize| tasks.min(threads.saturating_sub(self.threads));
+        let excess = self.backlog().saturating_sub(self.spec().capacity);
+        up_to(self.eager_threads(), self.backlog()).max(up_to(self.ceiling, excess))
+    }
+
     /// Java's order, except that a free worker counts as room.
     pub fn route(&self, may_start: bool) -> Route {
         let can_grow = may_start && self.threads < self.ceiling;

@@ -10,9 +10,10 @@ use super::deadlock::{self, Awaited};
 use super::engine::Verdict;
 use super::lanes::LaneGuard;
 use super::ledger::Fate;
+use super::saturation::Saturation;
 use super::state::State;
 use super::{Engine, EventKind, Options, Pool, Setup, Ticket, worker};
-use crate::spec::{Discipline, Rejection, UNBOUNDED};
+use crate::spec::{Discipline, Rejection};
 use crate::sync::{Guard, Moment, Pace, Parker, Turn, spin_then};
 use crate::task::{Claim, Context, Job, TaskError};
 
@@ -331,7 +332,8 @@ impl<'a> Submission<'a> {
                 .then(|| Awaited::Room { turn: self.turn, key: self.terms.key.clone() });
             match awaited.map(|awaited| deadlock::enter(&engine, awaited, &waker, true)).transpose()
             {
-                Ok(_waiting) => engine.clock.park_until(&parker, self.gives_up_at),
+                Ok(Some(waiting)) => waiting.park(&parker),
+                Ok(None) => engine.clock.park_until(&parker, self.gives_up_at),
                 Err(verdict) => {
                     let job = self.job.take().expect("a pending submission has its job");
                     return self.refuse(job, &verdict);
@@ -383,40 +385,5 @@ impl Drop for Submission<'_> {
     fn drop(&mut self) {
         self.leave_line();
         self.pool.engine().fail_all(self.job.take(), &Verdict::CANCELLED);
-    }
-}
-
-/// A full pool's counts, for a message that says what to raise.
-struct Saturation {
-    threads: usize,
-    max: usize,
-    capacity: usize,
-    queued: usize,
-    start_error: Option<io::Error>,
-}
-
-impl Saturation {
-    fn of(state: &State, start_error: Option<io::Error>) -> Self {
-        let (max, capacity) = (state.spec().max, state.spec().capacity);
-        Self { threads: state.threads, max, capacity, queued: state.queued(), start_error }
-    }
-
-    fn verdict(&self, cause: crate::task::Cause) -> Verdict {
-        Verdict::new(cause, self.to_string())
-    }
-}
-
-impl std::fmt::Display for Saturation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { threads, max, capacity, queued, .. } = *self;
-        write!(f, "the pool is full ({threads} of at most {max} threads, {queued} queued")?;
-        match capacity {
-            0 | UNBOUNDED => f.write_str("); raise `max`")?,
-            _ => write!(f, " of {capacity}); raise `max` or `queue.capacity`")?,
-        }
-        f.write_str(", or change `rejection`")?;
-        self.start_error
-            .iter()
-            .try_for_each(|error| write!(f, "; a thread failed to start: {error}"))
     }
 }

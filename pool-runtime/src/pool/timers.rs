@@ -40,7 +40,7 @@ pub(super) struct Timers {
     pub alarms: BTreeSet<(Moment, Turn)>,
     /// The next look at a busy pool, for `growth: auto` and `stuck_after`.
     pub monitor: Option<Moment>,
-    /// Set when schedules stop: nothing may fall due after it.
+    /// Set when schedules stop, and so by any shutdown: nothing may fall due after it.
     pub horizon: Option<Moment>,
     pub timekeeper: Timekeeper,
 }

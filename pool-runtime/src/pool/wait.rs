@@ -94,7 +94,7 @@ fn sleep_until_done(
             continue;
         }
         match deadlock::enter(engine, Awaited::Task(site, cell.clone()), &waker, may_fail) {
-            Ok(_waiting) => parker.park(),
+            Ok(waiting) => waiting.park(&parker),
             // The caller is told that the task failed, so it must not run later.
             Err(verdict) if engine.revoke(site, cell, &verdict) => {}
             Err(verdict) => return Err(verdict),

@@ -107,9 +107,9 @@ impl<For> Settings<For> {
         /// Whether the process may exit while the pool has work.
         daemon(daemon: bool) => DAEMON = daemon;
         /// How long a task may wait before it expires.
-        queue_timeout(time: impl Into<Option<Duration>>) => QUEUE_TIMEOUT = limit(time.into());
+        queue_timeout(time: impl Into<Option<Duration>>) => QUEUE_TIMEOUT = config::show_limit(time.into());
         /// How long a task may run before it is reported.
-        stuck_after(time: impl Into<Option<Duration>>) => STUCK_AFTER = limit(time.into());
+        stuck_after(time: impl Into<Option<Duration>>) => STUCK_AFTER = config::show_limit(time.into());
         /// Whether waits and run times are measured.
         timings(measure: bool) => TIMINGS = measure;
     }
@@ -125,7 +125,7 @@ impl<For> Settings<For> {
         let with_policy = self.with(keys::POLICY.info, &policy);
         match policy {
             Rejection::Block { timeout } => {
-                with_policy.with(keys::BLOCK_TIMEOUT.info, limit(timeout))
+                with_policy.with(keys::BLOCK_TIMEOUT.info, config::show_limit(timeout))
             }
             Rejection::Overflow { to } => with_policy.with(keys::OVERFLOW_TO.info, to),
             _ => with_policy,
@@ -161,10 +161,6 @@ impl<For> Settings<For> {
         self.values.iter().for_each(|(key, text)| layer.set(*key, text, origin, problems));
         layer
     }
-}
-
-fn limit(time: Option<Duration>) -> String {
-    time.map_or_else(|| "none".to_owned(), config::show_duration)
 }
 
 impl PoolBuilder {

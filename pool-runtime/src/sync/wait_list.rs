@@ -7,7 +7,7 @@ use std::task::Waker;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Turn(u64);
 
-/// Only the first waiter is woken. Whoever leaves must wake the next, so a wake-up is never lost
+/// Usually only the first waiter is woken. Whoever leaves must wake the next, so a wake-up is never lost
 /// with a waiter that gave up. Wakers are handed out to be woken or dropped outside the lock.
 #[derive(Default)]
 pub(crate) struct WaitList {
@@ -27,6 +27,10 @@ impl WaitList {
     /// Whether nobody is ahead of the holder of `turn`, or of a newcomer.
     pub fn is_next(&self, turn: Option<Turn>) -> bool {
         self.waiters.keys().next().is_none_or(|&first| Some(first) == turn)
+    }
+
+    pub fn has_sleeper_among_first(&self, count: usize) -> bool {
+        self.waiters.values().take(count).any(Option::is_some)
     }
 
     pub fn is_notified(&self, turn: Turn) -> bool {

@@ -329,6 +329,7 @@ impl CellRef {
     /// # Safety
     ///
     /// The caller has the right to the stage.
+    #[inline(never)]
     unsafe fn replace(&self, error: Option<TaskError>) {
         // SAFETY: the caller's promise. A panic comes after the stage has its new value.
         let replace = || unsafe { (self.header().vtable.replace)(self.0, error) };
@@ -397,6 +398,14 @@ impl Claimant {
     pub fn fail(&self, error: Option<TaskError>) {
         // SAFETY: rule 1.
         unsafe { self.0.replace(error) }
+    }
+
+    /// Drops the result now if the handle is gone already.
+    #[inline(always)]
+    pub fn drop_unread_result(&self) {
+        if !self.0.has(HANDLE) {
+            self.fail(None);
+        }
     }
 
     /// Resolves the task if that runs no user code.

@@ -299,7 +299,17 @@ impl Claim {
 
     /// Drops the closure. The error goes to the task's handle or, if there is none, is reported.
     pub fn fail(self, error: TaskError) {
+        self.set_error(error);
+    }
+
+    /// As `fail`, but the handle does not resolve yet.
+    pub fn set_error(&self, error: TaskError) {
         self.claimant.fail(Some(error));
+    }
+
+    #[inline(always)]
+    pub fn drop_unread_result(&self) {
+        self.claimant.drop_unread_result();
     }
 
     /// Drops the closure, and leaves no result.

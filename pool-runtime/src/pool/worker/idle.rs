@@ -1,0 +1,186 @@
+//! A worker that has no task.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Taken, Worker};
+use crate::pool::PoolState;
+use crate::pool::activity::Seat;
+use crate::pool::forks::Forks;
+use crate::pool::ready::Source;
+use crate::pool::sampling::Stamp;
+use crate::pool::state::{State, Summons};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
+
+/// Tasks this short are finished soonest by the workers already awake: another would only fight
+/// them for the queue.
+const TINY_TASK: Duration = Duration::from_nanos(150);
+/// How long a scout stands by before it checks on such workers again: at first, and at most.
+const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
+
+/// Tasks this long are worth a wake-up each, at once rather than one after another.
+const SLOW_TASK: Duration = Duration::from_micros(100);
+
+impl Worker {
+    /// Takes a task from the queue, if there is one.
+    pub(super) fn poll(&self, taken: &mut Taken) -> bool {
+        match &self.source {
+            Source::Fifo(reader) => {
+                taken.stamp = reader.lock().pop_into(&mut taken.job, false, |_| ()).map(Stamp)
+            }
+            Source::Sorted(occupied) if occupied.load(Relaxed) => {
+                (taken.stamp, taken.job) = self.engine.state.lock().ready.pop().unzip();
+            }
+            Source::Sorted(_) => {}
+        }
+        taken.job.is_some()
+    }
+
+    fn poll_or_steal(&self, taken: &mut Taken) -> bool {
+        if let (false, Some(forks)) = (self.poll(taken), &self.forks) {
+            *taken = Taken { job: forks.steal(&self.engine), stamp: None };
+        }
+        taken.job.is_some()
+    }
+
+    /// Finds the next task, sleeping if need be. Returns false if the worker has retired instead.
+    pub(super) fn search(&self, taken: &mut Taken) -> bool {
+        // The destructor of an unread result may have forked after the worker counted as free.
+        if let Some(fork) = self.forks.as_ref().and_then(Forks::pop) {
+            self.engine.state.lock().accepted += 1;
+            *taken = Taken { job: Some(fork), stamp: None };
+            return true;
+        }
+        let pace = Pace::trailing(2 * self.streak.take());
+        if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(pace, taken)) {
+            return true;
+        }
+        let mut idle_since = None;
+        while self.rest(&mut idle_since) {
+            if self.poll_or_steal(taken) {
+                self.spinner.woke();
+                if self.is_scout.replace(false) {
+                    let mut state = self.engine.state.lock();
+                    state.scout = None;
+                    self.engine.call_thief_or_settle(state);
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    fn spin(&self, pace: Pace, taken: &mut Taken) -> bool {
+        if MODELLED {
+            return false;
+        }
+        if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
+            self.spinner.spin(pace, || self.poll_or_steal(taken).then_some(()));
+        }
+        self.engine.spinners.fetch_sub(1, Relaxed);
+        taken.job.is_some()
+    }
+
+    /// Sleeps until there may be a task. Returns false if the worker has retired instead.
+    fn rest(&self, idle_since: &mut Option<Moment>) -> bool {
+        let engine = &self.engine;
+        self.tallies.flush(engine);
+        let mut state = engine.state.lock();
+        loop {
+            self.reviewed.set(Some(engine.signals.review.load(Relaxed)));
+            let outdated = !Arc::ptr_eq(&self.setup, &state.setup)
+                && !self.setup.has_same_threads(&state.setup);
+            if outdated || state.threads > state.ceiling {
+                return self.retire(state, outdated);
+            }
+            if state.ready.len() > 0 {
+                return true;
+            }
+            state.refresh(&engine.progress);
+            let spec = state.spec();
+            let mortal = state.threads > spec.core || spec.core_timeout;
+            let mut since = || *idle_since.get_or_insert_with(|| engine.clock.now());
+            let deadline = if mortal { since() + spec.keep_alive } else { Moment::NEVER };
+            if self.forks.is_some() && engine.has_forks_after_asking(&state) {
+                return true;
+            }
+            if engine.clock.has_reached(deadline)
+                || (state.phase != PoolState::Running && !state.expects_work())
+            {
+                return self.retire(state, false);
+            }
+            if self.is_scout.replace(false) {
+                state.scout = None;
+            }
+            if let Some(time) = self.tallies.last_run_time() {
+                state.tasks_are_slow = time >= SLOW_TASK;
+            }
+            state.sleepers.push(self.parker.clone());
+            if state.sleepers.len() == state.threads {
+                state.ready.trim();
+                state.sampler = engine.new_sampler();
+            }
+            if state.watchers.is_empty() && state.blocked.is_empty() {
+                drop(state)
+            } else {
+                engine.settle_with_spare_worker(state)
+            }
+            self.seat.while_idle(|| engine.clock.park_until(&self.parker, deadline));
+            state = engine.state.lock();
+            match state.sleepers.iter().rposition(|sleeper| Arc::ptr_eq(sleeper, &self.parker)) {
+                Some(index) => drop(state.sleepers.remove(index)),
+                None => state = self.become_scout(state),
+            }
+        }
+    }
+
+    /// If it is the scout, takes up the role, and stands by while the others keep up with a stream of tiny tasks.
+    /// As long as it does, nobody pays for waking anyone.
+    fn become_scout<'a>(&'a self, mut state: Guard<'a, State>) -> Guard<'a, State> {
+        self.is_scout
+            .set(state.scout.is_some_and(|it| it.parker == Arc::as_ptr(&self.parker).addr()));
+        let mut nap = STAND_BY[0];
+        while let Some(summons) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
+            let others = (state.threads - state.sleepers.len() - 1) as u32;
+            let now = Summons {
+                at: Clock::System.now(),
+                finished: self.engine.progress.finished(),
+                ..summons
+            };
+            let finished = u32::try_from(now.finished - summons.finished).unwrap_or(u32::MAX);
+            if others == 0 || (now.at - summons.at) * others >= TINY_TASK * finished {
+                break;
+            }
+            state.scout = Some(now);
+            drop(state);
+            self.seat.while_idle(|| std::thread::sleep(nap));
+            nap = STAND_BY[1].min(2 * nap);
+            state = self.engine.state.lock();
+        }
+        state
+    }
+
+    fn retire(&self, mut state: Guard<'_, State>, replace: bool) -> bool {
+        if self.is_scout.get() {
+            state.scout = None;
+        }
+        state.vacate(&self.seat);
+        let replace = replace && state.spec().prestart;
+        self.engine.settle_with_spare_worker(state);
+        if replace {
+            self.engine.prestart();
+        }
+        false
+    }
+}
+
+impl State {
+    /// Stops counting a worker as one of the pool's threads.
+    pub fn vacate(&mut self, seat: &Arc<Seat>) {
+        self.threads -= 1;
+        self.submitted += seat.forked();
+        self.seats.retain(|other| !Arc::ptr_eq(other, seat));
+        self.ready.trim();
+    }
+}

@@ -1,0 +1,141 @@
+//! A worker's life: `idle` finds a task, sleeps and retires, and `busy` runs it. The rules that
+//! they follow are in `state`.
+
+mod busy;
+mod idle;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::activity::Seat;
+use super::forks::Forks;
+use super::launch::Launch;
+use super::ready::Source;
+use super::sampling::Stamp;
+use super::tally::Tallies;
+use super::{Engine, Setup};
+use crate::report;
+use crate::spec::Discipline;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{Parker, Scoped, Spinner, per_thread};
+use crate::task::{CellRef, Job, Site};
+
+per_thread! {
+    static CURRENT: Scoped<Worker> = Scoped::new();
+}
+
+pub(super) struct Worker {
+    pub engine: Arc<Engine>,
+
+    pub seat: Arc<Seat>,
+    pub forks: Option<Forks>,
+    /// What the worker was started under.
+    setup: Arc<Setup>,
+    source: Source,
+    parker: Arc<Parker>,
+    spinner: Spinner,
+    tallies: Tallies,
+    is_scout: Cell<bool>,
+    /// Tasks found waiting since the queue was last empty.
+    streak: Cell<usize>,
+    /// The last value of `Signals::review` acted on.
+    reviewed: Cell<Option<u64>>,
+}
+
+/// Calls `act` if this thread is one of `engine`'s workers.
+#[inline]
+pub(super) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> Option<R> {
+    with_any(|worker| worker.filter(|worker| Arc::ptr_eq(&worker.engine, engine)).map(act))
+}
+
+#[inline]
+pub(super) fn with_any<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
+    CURRENT.with(|current| current.get(act))
+}
+
+pub(super) fn is_current(engine: &Arc<Engine>) -> bool {
+    with(engine, |_| ()).is_some()
+}
+
+pub(super) fn current_engine() -> Option<Arc<Engine>> {
+    with_any(|worker| Some(worker?.engine.clone()))
+}
+
+/// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
+#[inline(never)]
+pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
+    with(engine, |worker| {
+        worker.forks.as_ref().is_some_and(|forks| forks.push(engine, &worker.seat, job))
+    }) == Some(true)
+}
+
+/// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
+/// order forbids it. Returns whether it tried.
+#[inline]
+pub(super) fn help(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) -> bool {
+    with(engine, |worker| worker.help(site, cell)) == Some(true)
+}
+
+/// The whole life of a worker.
+pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
+    engine.baseline.apply(&engine.name, Some(&launch.setup.spec.threads));
+    let forks = (engine.discipline == Discipline::Stealing).then(Forks::new);
+    let seat = Arc::new(Seat::new(name, forks.as_ref().map(Forks::stealer)));
+    let mut state = engine.state.lock();
+    state.seats.push(seat.clone());
+    let source = state.ready.source();
+    drop(state);
+    let worker = Worker {
+        engine: engine.clone(),
+
+        seat,
+        forks,
+        setup: launch.setup,
+        source,
+        parker: Parker::new(),
+        spinner: Spinner::new(),
+        tallies: Tallies::default(),
+        is_scout: Cell::new(false),
+        streak: Cell::new(0),
+        reviewed: Cell::new(None),
+    };
+    for hooks in &engine.hooks {
+        report::contain("a `thread_start` hook", || hooks.thread_start(&engine.name));
+    }
+    CURRENT.with(|current| current.set(&worker, || worker.work(launch.first)));
+    for hooks in &engine.hooks {
+        report::contain("a `thread_stop` hook", || hooks.thread_stop(&engine.name));
+    }
+    drop(worker);
+    let mut state = engine.state.lock();
+    state.live -= 1;
+    engine.settle(state);
+}
+
+/// The task that a worker has taken. It is run where it lies: moving it costs more than that.
+#[derive(Default)]
+struct Taken {
+    job: Option<Job>,
+    /// `None` if the task did not come through the queue.
+    stamp: Option<Stamp>,
+}
+
+impl Worker {
+    fn work(&self, first: Option<Job>) {
+        let mut taken = Taken { job: first, stamp: None };
+        let mut shown = None;
+        while taken.job.is_some() || self.search(&mut taken) {
+            let Some(site) = taken.job.as_ref().map(Job::site) else { continue };
+            if shown.replace(std::ptr::from_ref(site)) != Some(site) {
+                self.seat.set_function(site.name());
+            }
+            self.run_series(&self.tallies.of(&self.engine, site), &mut taken);
+        }
+    }
+
+    /// Whether nothing has changed that could make this worker unwanted.
+    #[inline(always)]
+    fn is_reviewed(&self) -> bool {
+        self.reviewed.get() == Some(self.engine.signals.review.load(Relaxed))
+    }
+}
