@@ -76,9 +76,10 @@ impl Function {
     pub fn check_plain(&self, attribute: &str, inputs: usize, shape: &str, errors: &mut Errors) {
         let Signature { asyncness, generics, safety, ident, .. } = &self.signature;
         let given = &self.signature.inputs;
-        let wrong = if asyncness.is_some() {
-            asyncness.to_token_stream()
-        } else if matches!(safety, syn::Safety::Unsafe(_)) {
+        if asyncness.is_some() {
+            return errors.at(asyncness, format_args!("`#[{attribute}]` runs its function on a thread, where it may block; remove `async`"));
+        }
+        let wrong = if matches!(safety, syn::Safety::Unsafe(_)) {
             safety.to_token_stream()
         } else if generics.type_params().count() + generics.const_params().count() > 0 {
             generics.to_token_stream()

@@ -15,7 +15,7 @@ fn later(seconds: u64) -> u64 {
     seconds
 }
 
-#[pooled(pool = "test", key = user, priority = 0)]
+#[pooled(pool = "test", key = (user, 7), priority = 0)]
 fn for_user(user: String, gate: Gate) -> String {
     gate.pass();
     user

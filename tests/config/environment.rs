@@ -69,6 +69,7 @@ fn a_preset_or_an_overflow_declares_a_pool_and_anything_else_is_a_typo() {
     refused("", &[("POOLS_IO__MXA", "3")], &["`io` has no key `mxa`", "did you mean `MAX`?"]);
     refused("", &[("POOLS_IO__CORE_POOL_SIZE", "3")], &["the key for that is `core`"]);
     refused("", &[("POOLS_ADMIN__PORT", "3")], &["`admin.listen`"]);
+    refused("", &[("POOLS_POOLS__IO__MAX", "3")], &["did you mean POOLS_IO_MAX?"]);
     refused("", &[("POOLS_CPUS", "0")], &["POOLS_CPUS"]);
 }
 

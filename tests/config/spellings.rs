@@ -49,7 +49,7 @@ fn a_file_as_people_save_it_loads_as_a_clean_one() {
         ("queue:\n      kind: array\n      capacity", "queue: array\n    queue.capacity"),
         ("512KiB", "512 kib"),
         ("512KiB", "524288"),
-        ("    core: 2", "    core: 2\n    queue_timeout:\n    hooks: []"),
+        ("    core: 2", "    core: 2\n    hooks: []"),
     ];
     let clean = values(&load(CLEAN, &[]).unwrap());
     assert_eq!((clean["io.keep_alive"].as_str(), clean["io.max"].as_str()), ("1m30s", "1000"));

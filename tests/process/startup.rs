@@ -7,6 +7,7 @@ fn every_wrong_annotation_is_reported_together_and_nothing_starts() {
         "`misconfigured::misspelt` names the pool `oi`",
         "tests/programs/misconfigured.rs:5",
         "did you mean `io`?",
+        "`misconfigured::declared` names the pool `nowhere`",
         "give the pool `queue: priority`",
         "give the pool `queue: delay`",
         "`5` needs a unit",
@@ -79,6 +80,12 @@ fn pools_check_explains_and_exits_before_anything_runs() {
         &["pool io", "POOLS_IO__MAX", "schedule at_startup", "(hidden)"],
     );
     assert_eq!(ended.stderr, "");
+    let broken_profile = "profiles: { prod: { pools: { io: { core: 9, max: 4 } } } }";
+    program("managed")
+        .file("pools.yaml", broken_profile)
+        .env("POOLS_CHECK", "1")
+        .run()
+        .expect(2, &["under the profile `prod`"]);
     program("lazy")
         .args("return")
         .env("POOLS_CHECK", "1")

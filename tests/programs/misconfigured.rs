@@ -23,6 +23,11 @@ fn other(_: Ticket, _: &Pool) {}
 #[rejection_handler]
 fn abort(_: Ticket, _: &Pool) {}
 
+pub trait Declares {
+    #[pooled(pool = "nowhere")]
+    fn declared();
+}
+
 #[pool_runtime::main]
 fn main() {
     println!("main began");

@@ -12,4 +12,9 @@ extern "C" fn foreign() {}
 #[pooled(pool = "io", wait)]
 fn nowhere_for_the_error() {}
 
+trait Declares {
+    #[pooled(pool = "io", key = id)]
+    fn keyed(id: u32);
+}
+
 fn main() {}

@@ -1,10 +1,10 @@
 //! The code that a `#[pooled]` function becomes.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{ReturnType, Type, parse_quote};
+use syn::{Expr, ReturnType, Type, parse_quote};
 
 use super::inputs::{self, Inputs};
 use super::model::{Form, Pooled};
@@ -55,7 +55,13 @@ pub fn expand(pooled: &Pooled, mut function: Function, valid: bool) -> TokenStre
             quote!(let _ = #task; ::core::unreachable!())
         };
     }
-    function.into_token_stream()
+    // A declaration has no body to register in, so its pool's name is checked through another.
+    let checker = (valid && function.body.is_none()).then(|| {
+        let ident = &function.signature.ident;
+        let (name, registration) = (format_ident!("__pooled_{ident}", span = Span::call_site()), registration(pooled, ident));
+        quote!(#[doc(hidden)] #[allow(dead_code)] fn #name() where Self: ::core::marker::Sized { #registration })
+    });
+    quote!(#function #checker)
 }
 
 /// The closure that the pool runs.
@@ -112,22 +118,13 @@ fn submission(
     task: &TokenStream,
     declared: &Type,
 ) -> TokenStream {
-    let Pooled { runtime, pool, priority, key, delay, queue_timeout, .. } = pooled;
+    let Pooled { runtime, priority, key, delay, queue_timeout, .. } = pooled;
     let private = quote!(#runtime::__private);
-    let path = format!("::{}", ident.unraw());
-    let name = pooled.name.as_ref().map_or_else(
-        || quote!(::core::concat!(::core::module_path!(), #path)),
-        ToTokens::to_token_stream,
-    );
-    let needs = [priority.is_some(), delay.is_some()];
-    let timeout = queue_timeout.as_ref().map_or_else(|| quote!(None), |text| quote!(Some(#text)));
-
     let mut options = quote!(#private::Options::new());
     for (method, value) in [("priority", priority), ("key", key), ("delay", delay)] {
         if let Some(value) = value {
-            // An owned copy, so that naming an argument here does not take it from the body.
             let method = Ident::new(method, Span::call_site().located_at(value.span()));
-            let copy = quote_spanned!(method.span()=> (#value).to_owned());
+            let copy = owned(value);
             options.extend(quote!(.#method(#copy)));
         }
     }
@@ -157,11 +154,33 @@ fn submission(
         Form::Detach => quote_spanned!(blame=> __POOLED.execute(#options, #task)),
         Form::Wait => quote_spanned!(blame=> __POOLED.wait(#options, #task)),
     };
+    let registration = registration(pooled, ident);
+    quote!(#registration #call)
+}
+
+/// The static `__POOLED`, listed for the check at startup.
+fn registration(pooled: &Pooled, ident: &Ident) -> TokenStream {
+    let Pooled { runtime, pool, name, priority, delay, queue_timeout, .. } = pooled;
+    let path = format!("::{}", ident.unraw());
+    let name = name.as_ref().map_or_else(
+        || quote!(::core::concat!(::core::module_path!(), #path)),
+        ToTokens::to_token_stream,
+    );
+    let needs = [priority.is_some(), delay.is_some()];
+    let timeout = queue_timeout.as_ref().map_or_else(|| quote!(None), |text| quote!(Some(#text)));
     quote! {
-        static __POOLED: #private::Pooled = #private::Pooled::new(
+        static __POOLED: #runtime::__private::Pooled = #runtime::__private::Pooled::new(
             #name, #pool, (::core::file!(), ::core::line!()), (#(#needs),*), ::core::option::Option::#timeout,
         );
-        #private::inventory::submit! { #private::PooledRef(&__POOLED) }
-        #call
+        #runtime::__private::inventory::submit! { #runtime::__private::PooledRef(&__POOLED) }
     }
+}
+
+/// An owned copy, so that naming an argument in the attribute does not take it from the body.
+fn owned(value: &Expr) -> TokenStream {
+    if let Expr::Tuple(tuple) = value {
+        let parts = tuple.elems.iter().map(owned);
+        return quote!((#(#parts,)*));
+    }
+    quote_spanned!(Span::call_site().located_at(value.span())=> (#value).to_owned())
 }

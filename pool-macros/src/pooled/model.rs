@@ -53,6 +53,16 @@ impl Pooled {
                 "`delay` would let a later call overtake one with the same `key`; keep one",
             );
         }
+        let for_a_body =
+            ["priority", "key", "delay", "queue_timeout", "name"].map(|name| arguments.flag(name));
+        for flag in for_a_body.iter().flatten().filter(|_| function.body.is_none()) {
+            arguments.errors.at(
+                flag,
+                format_args!(
+                    "`{flag}` does nothing on a declaration; move it to each implementation"
+                ),
+            );
+        }
         let form = form(&mut arguments, signature);
         let pooled = Self {
             form,
@@ -85,6 +95,13 @@ impl Pooled {
         if let Some(abi) = &signature.abi {
             errors.at(abi, "a pooled function cannot be `extern`; call it from one that is");
         }
+        if signature.generics.lifetimes().any(|it| it.lifetime.ident == "async_trait") {
+            let fix = "remove `async`: the `Task` that it then returns can be awaited, also through `dyn`";
+            return errors.at(
+                &signature.ident,
+                format_args!("`#[async_trait]` has rewritten this function; {fix}"),
+            );
+        }
         match (self.form, &signature.output) {
             (Form::Wait, ReturnType::Default) => {
                 errors.at(&signature.ident, "`wait` needs a way to report a rejection or a panic; return `Result<(), TaskError>`");
@@ -94,10 +111,10 @@ impl Pooled {
         }
     }
 
-    /// A task may outlive its call, so it must own what it takes and what it gives.
+    /// A task may outlive its call, so it must own what it takes.
     fn check_ownership(&self, signature: &Signature, errors: &mut Errors) {
         let or_wait = if self.form == Form::Async { "" } else { ", or use `wait`" };
-        let mut borrows = false;
+
         for input in &signature.inputs {
             let (tokens, fix) = match input {
                 FnArg::Receiver(receiver) if self.clones_self || !borrows_self(receiver) => {
@@ -111,17 +128,9 @@ impl Pooled {
                     None => continue,
                 },
             };
-            borrows = true;
+
             errors
                 .at(tokens, format_args!("the task may outlive this borrow; take {fix}{or_wait}"));
-        }
-        if let (ReturnType::Type(_, output), false) = (&signature.output, borrows)
-            && let Some(borrow) = first_borrow(output)
-        {
-            errors.at(
-                borrow.tokens,
-                format_args!("a task's result cannot borrow; return {}{or_wait}", borrow.owned),
-            );
         }
     }
 }

@@ -134,14 +134,14 @@ function show() {
   showPools();
   $("pool-name").textContent = pool.name;
   $("advice").textContent = pool.wait_ratio === null ? "" :
-    `tasks wait ${+pool.wait_ratio.toPrecision(2)} times as long as they compute; ${count(pool.suggested_size)} threads would keep the CPUs busy`;
+    `tasks wait ${count(+pool.wait_ratio.toPrecision(2))} times as long as they compute; ${count(pool.suggested_size)} threads would keep the CPUs busy`;
   const points = history.get(pool.name) ?? [];
   $("charts").replaceChildren(
     chart(points, "Threads", count, "threads", "active"),
     chart(points, "Queue depth", count, "queued", "blocked"),
-    chart(points, "Tasks a second", rate, "completed", "failed"),
+    chart(points, "Tasks/s", rate, "completed", "failed"),
     chart(points, "Queue wait", time, "p50", "p99"),
-    chart(points, "Turned away a second", rate, "rejected", "expired"),
+    chart(points, "Turned away/s", rate, "rejected", "expired"),
   );
   table("functions", pool.functions.toSorted((a, b) => b.run_time.sum - a.run_time.sum).slice(0, ROWS), [
     ["function", (it) => it.name, "words"],

@@ -25,6 +25,12 @@ impl MainResult for () {
     }
 }
 
+impl MainResult for std::convert::Infallible {
+    fn is_failure(&self) -> bool {
+        match *self {}
+    }
+}
+
 impl MainResult for ExitCode {
     fn is_failure(&self) -> bool {
         *self != Self::SUCCESS
@@ -89,6 +95,7 @@ fn begin(setup: fn()) {
         eprintln!("{error}");
         std::process::exit(2);
     }
+    registry::limit_exit_hook();
     setup();
 }
 

@@ -1,6 +1,6 @@
 //! The commands that read a configuration, without the program that it is for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -46,26 +46,12 @@ fn resolve(inputs: &Inputs, mut problems: Problems) -> Result<(Config, Explanati
 
 pub(super) fn check(selection: &Selection, out: &mut impl Write) -> Outcome {
     let mut problems = Problems::default();
-    let mut inputs = selection.read(&mut problems)?;
+    let inputs = selection.read(&mut problems)?;
     let (_, explanation) = resolve(&inputs, problems)?;
     let file =
         explanation.file.ok_or("error: there is no pools.yaml here to check; name a file")?;
-    let mut notes = BTreeSet::from_iter(explanation.notes);
-    let profiles: Vec<_> =
-        inputs.profiles().filter(|_| explanation.profile.is_none()).map(str::to_owned).collect();
-    let mut failures = Vec::new();
-    for profile in &profiles {
-        inputs.variables.set(PROFILE, profile);
-        match resolve(&inputs, Problems::default()) {
-            Ok((_, explanation)) => notes.extend(explanation.notes),
-            Err(error) => {
-                failures.push(format!("under the profile `{}`:\n{error}", Plain(profile)))
-            }
-        }
-    }
-    if !failures.is_empty() {
-        return Err(failures.join("\n\n").into());
-    }
+    let mut notes = explanation.notes;
+    let profiles = Config::check_profiles(&inputs, &Program::default(), &mut notes)?;
     notes.iter().try_for_each(|note| writeln!(out, "note: {}", Plain(note)))?;
     let under = explanation.profile.into_iter().chain(profiles).collect::<Vec<_>>().join(", ");
     let under = if under.is_empty() { under } else { format!("; profiles: {under}") };

@@ -164,6 +164,23 @@ fn entries(node: Node, expected: &str, problems: &mut Problems) -> Vec<(Name, No
 fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<String, Entry> {
     let mut named = BTreeMap::new();
     for (name, node) in entries(node, "entries by name", problems) {
+        if let Content::Text(text) = &node.content {
+            let help = match keys::find(table, &name.text) {
+                Some(_) => "indent this line further, to put it under the name above",
+                None if super::values::boolean(text).is_ok()
+                    && keys::find(table, "enabled").is_some() =>
+                {
+                    "write it as `{ enabled: false }`"
+                }
+                None => "write keys under the name, each followed by a colon and a space",
+            };
+            problems.add(
+                Problem::new(format_args!("`{}` needs keys, not text", name.text))
+                    .at(&node.origin)
+                    .help(help),
+            );
+            continue;
+        }
         let entry = Entry { origin: name.origin.clone(), layer: read_entry(node, table, problems) };
         if let Some(first) = named.insert(name.text.clone(), entry) {
             problems.add(
@@ -212,8 +229,11 @@ fn read_key(
             }
             return;
         }
-        (Some(_), Content::Empty) => return,
-        (None, Content::Empty) if is_group() => return,
+        (_, Content::Empty) if is_group() => return,
+        // As a template leaves it when its variable is not set.
+        (Some(key), Content::Empty) => Problem::new(format_args!("`{}` is empty", key.path))
+            .at(at)
+            .help("give it a value, or remove it"),
         (Some(key), Content::Text(text)) if text.trim().is_empty() => {
             Problem::new(format_args!("`{}` is empty", key.path))
                 .at(&node.origin)

@@ -148,6 +148,14 @@ impl Reader<'_> {
         name: &str,
         origin: &Origin,
     ) {
+        if let Some(rest) =
+            name.strip_prefix("pools_").filter(|rest| readings(table, rest).next().is_some())
+        {
+            let help = format!("did you mean POOLS_{}?", rest.to_uppercase());
+            return self.problems.add(
+                Problem::new("a pool's name comes straight after `POOLS_`").at(origin).help(help),
+            );
+        }
         let (real, deliberate) = (variable.real, variable.written.contains("__"));
         if !deliberate && is_service_link(&variable.name) {
             return;

@@ -26,6 +26,14 @@ impl ConfigError {
     pub fn problems(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
+
+    pub(super) fn under_profiles(errors: Vec<(&str, Self)>) -> Self {
+        let label = |(profile, error): (&str, Self)| {
+            let heading = format!("under the profile `{}`:\n", Plain(profile));
+            error.0.into_iter().map(move |problem| heading.clone() + &problem)
+        };
+        Self(errors.into_iter().flat_map(label).collect())
+    }
 }
 
 impl fmt::Display for ConfigError {

@@ -13,7 +13,12 @@ pub(crate) enum Count {
 
 impl Count {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let help = "write a number, or arithmetic such as `cpus * 2`";
+        let cut_short = text.matches('(').count() > text.matches(')').count();
+        let help = if cut_short {
+            "close the bracket, or, inside `{ }`, put a formula with a comma in quotes"
+        } else {
+            "write a number, or arithmetic such as `cpus * 2`"
+        };
         if text.len() > MAX_LENGTH {
             return Err(format!("a count is at most {MAX_LENGTH} characters long"));
         }

@@ -122,10 +122,11 @@ fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// A source that has been read, and the environment.
+#[derive(Clone)]
 pub(crate) struct Inputs {
     pub source: Source,
     pub variables: Variables,
-    pub(super) document: Document,
+    pub(super) document: Arc<Document>,
 }
 
 impl Inputs {
@@ -140,15 +141,10 @@ impl Inputs {
             Some(root) => Document::read(root, problems),
             None => std::mem::take(problems).check().map(|_| Document::default())?,
         };
-        Ok(Self { source, variables, document })
+        Ok(Self { source, variables, document: Arc::new(document) })
     }
 
     pub fn is_blank(&self) -> bool {
         self.document.is_blank
-    }
-
-    #[cfg(feature = "cli")]
-    pub fn profiles(&self) -> impl Iterator<Item = &str> {
-        self.document.profiles.keys().map(String::as_str)
     }
 }

@@ -214,7 +214,11 @@ impl<'a> Rules<'a, '_> {
             self.conflict(
                 &[CORE.info, MAX.info],
                 format_args!("`core` ({core}) is greater than `max` ({max})"),
-                "lower `core`, or raise `max`",
+                if self.stack.written(CORE.info).is_some_and(|it| it.rank == self.preset_rank) {
+                    "the preset sets `core`; change its `size`, or set `core` too"
+                } else {
+                    "lower `core`, or raise `max`"
+                },
             );
         }
         if core_count.is_literal() { (core, max.max(core)) } else { (core.min(max), max) }
@@ -257,7 +261,8 @@ impl<'a> Rules<'a, '_> {
                 "bound the queue, or set `growth: threads_first`",
             );
         }
-        if spec.growth == Growth::Auto && self.stack.written(MAX.info).is_none() {
+        let is_fixed = |max: Found<'_, _>| max.rank == self.preset_rank && !may_exceed_core;
+        if spec.growth == Growth::Auto && self.stack.written(MAX.info).is_none_or(is_fixed) {
             self.conflict(
                 &[GROWTH.info],
                 "`growth: auto` moves between `core` and `max`, and `max` is not set",

@@ -10,11 +10,11 @@ use super::keys::*;
 use super::schedule_spec::{ResolvedSchedule, resolve_schedule};
 use super::stack::Stack;
 use super::values::{MAX_THREADS, show_limit};
+use super::{ConfigError, fold, resolve_pool, suggest};
 use super::{
     Explanation, Inputs, Layer, Origin, PoolLayers, Problem, Problems, Program, ResolvedPool,
     Setting, Source,
 };
-use super::{fold, resolve_pool, suggest};
 use crate::spec::{DEFAULT_SHUTDOWN_TIMEOUT, Rejection};
 
 /// The pools that a program has without a file.
@@ -110,6 +110,7 @@ impl Config {
                 config.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
             config.pools.insert(name.to_owned(), pool);
         }
+        check_letter_case(sections, problems);
         config.check_references(program, problems);
         config.check_overflow_cycles(problems);
         config
@@ -234,6 +235,36 @@ impl Config {
         }
     }
 
+    /// Checks each profile in turn, unless one is selected. Returns their names.
+    pub fn check_profiles(
+        inputs: &Inputs,
+        program: &Program,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<String>, ConfigError> {
+        let profiles = inputs
+            .document
+            .profiles
+            .keys()
+            .filter(|_| inputs.variables.selector("profile").is_none());
+        let mut errors = Vec::new();
+        for profile in profiles.clone() {
+            let (mut inputs, mut problems) = (inputs.clone(), Problems::default());
+            inputs.variables.set("POOLS_PROFILE", profile);
+            Self::resolve(&inputs, program, &BTreeMap::new(), &mut problems);
+            match problems.check() {
+                Ok(more) => notes.extend(more),
+                Err(error) => errors.push((profile.as_str(), error)),
+            }
+        }
+        notes.sort();
+        notes.dedup();
+        if errors.is_empty() {
+            Ok(profiles.cloned().collect())
+        } else {
+            Err(ConfigError::under_profiles(errors))
+        }
+    }
+
     pub fn explain(&self, notes: Vec<String>) -> Explanation {
         Explanation {
             file: self.file.clone(),
@@ -263,6 +294,25 @@ pub(crate) fn unknown_pool<'a>(
     let help = suggest::choices(name, "pools", known);
     Problem::new(format_args!("{who} names the pool `{name}`, which is not declared"))
         .help(format_args!("{help}; or declare it under `pools:`"))
+}
+
+/// `IO` beside `io` is a slip that would leave `io` as it was.
+fn check_letter_case(sections: [&Section; 3], problems: &mut Problems) {
+    let mut known: BTreeMap<_, &str> =
+        BUILT_IN.iter().map(|(name, _)| ((*name).to_owned(), *name)).collect();
+    for (name, entry) in sections.iter().flat_map(|section| &section.pools) {
+        let other = *known.entry(name.to_lowercase()).or_insert(name);
+        if other != name {
+            let problem = Problem::new(format_args!(
+                "pool `{name}` differs from `{other}` only in letter case"
+            ));
+            problems.add(
+                problem
+                    .at(&entry.origin)
+                    .help(format_args!("write `{other}`, or choose another name")),
+            );
+        }
+    }
 }
 
 fn select_profile<'a>(

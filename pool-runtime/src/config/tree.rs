@@ -167,12 +167,33 @@ fn syntax_problem(error: &serde_saphyr::Error, text: &str, source: &Arc<SourceTe
         );
         return Problem::new(format_args!("{} is too deep or too large", source.name)).help(limits);
     }
-    let spot = error.location().map(|location| spot(location, source));
+    let spot = error.location().map(|location| {
+        let spot = spot(location, source);
+        let line_start: usize =
+            text.split_inclusive('\n').take(spot.line.saturating_sub(1)).map(str::len).sum();
+        let column = text[line_start..]
+            .char_indices()
+            .nth(spot.column.saturating_sub(1))
+            .map(|(at, _)| line_start + at);
+        Spot { span: spot.span.clone().or(column.map(|at| at..at + 1)), ..spot }
+    });
+    let line = spot
+        .as_ref()
+        .and_then(|spot| text.lines().nth(spot.line.saturating_sub(1)))
+        .unwrap_or_default();
+    let needs_quotes =
+        ["{pool}", "{n}", ": */", ": * ", ": @"].iter().any(|start| line.contains(start));
     // A tab may derail the parser on the line before it, or some lines after.
     let lines = spot.as_ref().map_or(0, |spot| spot.line + 1);
     odd_indentation(text, source, '\t', lines).unwrap_or_else(|| {
         let place = spot.map_or_else(|| Origin::Code(source.name.clone()), Origin::File);
-        Problem::new(message.split(" at line ").next().unwrap_or_default()).at(&place)
+        let problem =
+            Problem::new(message.split(" at line ").next().unwrap_or_default()).at(&place);
+        if needs_quotes {
+            problem.help("put cron text and thread names in quotes")
+        } else {
+            problem
+        }
     })
 }
 

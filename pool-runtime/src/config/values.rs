@@ -128,6 +128,9 @@ pub(super) fn keyword<K: Keyword + Clone>(text: &str) -> Parsed<K> {
 }
 
 pub(super) fn queue_kind(text: &str) -> Parsed<QueueKind> {
+    if capacity(text).is_ok() {
+        return Err(format!("`{text}` is a capacity; write `queue: {{ capacity: {text} }}`"));
+    }
     let folded = fold(text);
     let ours = match folded.as_str() {
         "linkedblockingdeque" => "deque",

@@ -20,6 +20,8 @@ static POOLS: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 /// Work has been abandoned: the process must not wait again, and must not claim success.
 static FAILED: AtomicBool = AtomicBool::new(false);
 
+static HOOK_IS_LIMITED: AtomicBool = AtomicBool::new(false);
+
 /// Work that was unfinished when a [`drain`](crate::drain) ran out of time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Abandoned(String);
@@ -55,6 +57,12 @@ pub(crate) fn all_pools() -> Vec<Arc<Engine>> {
     lock(&POOLS).iter().filter_map(Weak::upgrade).collect()
 }
 
+/// `#[main]` drains by itself, so the hook finds work only if `main` was cut short. Then tasks may
+/// be waiting for something that `main` would have done, such as driving an async runtime.
+pub(crate) fn limit_exit_hook() {
+    HOOK_IS_LIMITED.store(true, Relaxed);
+}
+
 /// Makes the exit code 1.
 pub(crate) fn fail_exit(abandoned: &Abandoned) {
     report::stderr(abandoned);
@@ -78,7 +86,7 @@ extern "C" fn at_exit() {
     // This thread's thread-locals are gone, so the waiting is done on a fresh one.
     let wait = move || {
         // Others may be waiting for the task that called `exit`, so then there is a limit.
-        let must_end = leave_pool.map(|leave| leave()).is_some();
+        let must_end = leave_pool.map(|leave| leave()).is_some() || HOOK_IS_LIMITED.load(Relaxed);
         drain_process(must_end).unwrap_or_else(|abandoned| fail_exit(&abandoned));
     };
     if !FAILED.load(Relaxed) && all_pools().iter().any(|engine| engine.has_threads()) {

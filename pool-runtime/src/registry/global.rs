@@ -1,11 +1,12 @@
 //! The process's registry, and the one that a test has entered in its place.
 
+use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use super::{Abandoned, Registry, annotations, exit};
-use crate::config::{Change, ConfigError, Problem, Source, Variables};
+use crate::config::{Change, Config, ConfigError, Problem, Source, Variables};
 use crate::pool::{Event, Pool};
 use crate::report::lock;
 use crate::sync::Clock;
@@ -31,20 +32,28 @@ pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, Co
         Registry::new(source, variables, annotations::program(true, true), Clock::System, true)
     });
     if checking {
-        report_check_and_exit(registry.as_ref());
+        report_check_and_exit(registry);
     }
     registry.map(|registry| GLOBAL.get_or_init(|| registry))
 }
 
 /// What `POOLS_CHECK` asks for.
-fn report_check_and_exit(registry: Result<&Registry, &ConfigError>) -> ! {
-    use std::io::Write;
+fn report_check_and_exit(registry: Result<Registry, ConfigError>) -> ! {
+    let checked = registry.and_then(|registry| {
+        let mut explanation = registry.explain();
+        Config::check_profiles(
+            &registry.version().inputs,
+            &registry.0.program,
+            &mut explanation.notes,
+        )
+        .map(|_| explanation)
+    });
     // A closed pipe does not change the verdict.
-    let _ = match registry {
-        Ok(registry) => write!(std::io::stdout(), "{}", registry.explain()),
-        Err(error) => writeln!(std::io::stderr(), "{error}"),
+    let _ = match &checked {
+        Ok(explanation) => write!(io::stdout(), "{explanation}"),
+        Err(error) => writeln!(io::stderr(), "{error}"),
     };
-    std::process::exit(if registry.is_ok() { 0 } else { 2 })
+    std::process::exit(if checked.is_ok() { 0 } else { 2 })
 }
 
 impl Registry {

@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{error, fmt};
 
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule};
+use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
@@ -147,6 +147,7 @@ pub(crate) fn parse_cron(text: &str) -> Result<Box<Cron>, String> {
     let parser = CronParser::builder()
         .fixed_time_rule(FixedTimeRule::NoWildcard)
         .sloppy_ranges(true)
+        .year(Year::Disallowed)
         .build();
     let cron = parser.parse(text).map_err(|error| {
         format!("`{text}` is not a cron expression ({error}); write five fields, as in `30 3 * * MON`, or six with seconds first")

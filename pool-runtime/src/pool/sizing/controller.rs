@@ -21,7 +21,7 @@ const SHIFT: f64 = 1.3;
 const HEADROOM: f64 = 1.15;
 /// Ticks between probes double up to this.
 const MAX_PATIENCE: u32 = 32;
-/// A window has at least this many tasks, and two for each thread.
+/// A window has at least this many tasks, and four for each thread.
 const MIN_TASKS: u64 = 16;
 /// Ticks with no backlog before threads are given back.
 const SLACK_TICKS: u32 = 10;
@@ -110,8 +110,8 @@ struct Window {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Controller {
     window: Window,
-    /// The next tick straddles a change of size, and is left out.
-    settling: bool,
+    /// Tasks to leave out, with the rest of their tick, because they straddle a change of size.
+    settling: u64,
     /// Where the trial in progress started.
     trial_from: Option<Point>,
     /// The last measurement outside a trial.
@@ -137,7 +137,8 @@ impl Controller {
         let decision = decision
             .map(|it| Decision { size: it.size.clamp(bounds.min, bounds.max), ..it })
             .filter(|decision| decision.size != sample.size);
-        self.settling = decision.is_some();
+        self.settling =
+            decision.as_ref().map_or(self.settling, |it| it.size.max(sample.size) as u64);
         (self, decision)
     }
 
@@ -155,13 +156,14 @@ impl Controller {
 
     fn under_load(&mut self, bounds: Bounds, sample: Sample) -> Option<Decision> {
         (self.slack_ticks, self.busiest) = (0, 0);
-        if self.settling {
+        if self.settling > 0 {
+            self.settling = self.settling.saturating_sub(sample.completed);
             return None;
         }
         self.countdown = self.countdown.saturating_sub(1);
         self.window.elapsed += sample.elapsed;
         self.window.completed += sample.completed;
-        if self.window.completed < MIN_TASKS.max(2 * sample.size as u64) {
+        if self.window.completed < MIN_TASKS.max(4 * sample.size as u64) {
             return None;
         }
         let Window { elapsed, completed } = std::mem::take(&mut self.window);
