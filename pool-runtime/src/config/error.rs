@@ -102,8 +102,12 @@ impl From<Problem> for ConfigError {
 /// The line that `spot` is on, with it marked.
 fn snippet(spot: &Spot) -> Option<Snippet<'_, annotate_snippets::Annotation<'_>>> {
     let (text, span) = (&spot.source.text, spot.span.clone()?);
+    let is_plain = |part: &str| Plain(part).to_string() == part;
     let start = text.get(..span.start)?.rfind('\n').map_or(0, |newline| newline + 1);
-    let line = text[start..].lines().next().filter(|line| line.len() <= WIDEST)?;
+    let line = text[start..]
+        .lines()
+        .next()
+        .filter(|line| line.len() <= WIDEST && line.split('\t').all(is_plain))?;
     let marked = (span.start - start).min(line.len())..line.floor_char_boundary(span.end - start);
     let snippet = Snippet::source(line).line_start(spot.line).path(spot.source.name.as_str());
     Some(snippet.annotation(AnnotationKind::Primary.span(marked)))
