@@ -121,8 +121,9 @@ fn message_of(payload: Box<dyn Any + Send>) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
     let message = text.unwrap_or("a value that is not text").to_owned();
-    // The payload's destructor may panic in turn; that second payload is not given the chance.
-    std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    // The payload's destructor may panic in turn. A third payload is not given the chance.
+    let dispose = |payload| catch_unwind(AssertUnwindSafe(|| drop(payload)));
+    std::mem::forget(dispose(payload).or_else(dispose));
     message
 }
 

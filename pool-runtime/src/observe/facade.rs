@@ -2,7 +2,7 @@
 
 use metrics::Label;
 
-use super::families::{FAMILIES, Value};
+use super::families::{FAMILIES, Family, Value};
 use crate::registry::Registry;
 
 /// Gives the present metrics of a registry's pools to the installed `metrics` recorder. Call it
@@ -21,13 +21,17 @@ use crate::registry::Registry;
 /// ```
 pub fn record_metrics(registry: &Registry) {
     for pool in registry.status() {
-        for (name, (labels, value)) in FAMILIES
+        let samples = FAMILIES
             .iter()
-            .flat_map(|it| (it.read)(&pool).into_iter().map(|sample| (it.name, sample)))
-        {
+            .flat_map(|it| (it.read)(&pool).into_iter().map(move |sample| (it, sample)));
+        for (&Family { name, help, .. }, (labels, value)) in samples {
             let labels = labels.into_iter().map(|(key, value)| Label::new(key, value));
             let labels: Vec<_> =
                 [Label::new("name", pool.name.clone())].into_iter().chain(labels).collect();
+            match value {
+                Value::Counter(_) => metrics::describe_counter!(format!("{name}_total"), help),
+                Value::Gauge(_) | Value::Histogram(_) => metrics::describe_gauge!(name, help),
+            }
             match value {
                 Value::Counter(count) => {
                     metrics::counter!(format!("{name}_total"), labels).absolute(count)

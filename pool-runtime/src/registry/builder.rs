@@ -84,7 +84,6 @@ impl RegistryBuilder {
         let registry = Registry::new(self.source, self.variables, program, self.clock, false)?;
         registry.prestart();
         if self.schedules {
-            let _entered = registry.enter();
             registry.start_schedules();
         }
         Ok(registry)

@@ -157,7 +157,7 @@ impl Registry {
 
         version.update_pools(&old);
         if runs_schedules {
-            version.update_schedules(&mut schedules);
+            self.update_schedules(&version, &mut schedules);
         }
         changes.iter().for_each(report::info);
         Ok(changes)
@@ -194,7 +194,24 @@ impl Registry {
     pub(crate) fn start_schedules(&self) {
         let mut schedules = lock(&self.0.changing);
         lock(&self.0.current).runs_schedules = true;
-        self.version().update_schedules(&mut schedules);
+        self.update_schedules(&self.version(), &mut schedules);
+    }
+
+    fn update_schedules(&self, version: &Version, running: &mut BTreeMap<String, Schedule>) {
+        for function in inventory::iter::<Scheduled> {
+            let resolved = &version.config.schedules[function.name];
+            let pool = &version.pools[&resolved.pool];
+            // Weak, since the registry holds the schedule. The process's needs no entering.
+            let registry =
+                if self.0.drains_at_exit { Weak::new() } else { Arc::downgrade(&self.0) };
+            let run = move || {
+                let _entered = registry.upgrade().map(|registry| Self(registry).enter());
+                (function.run)()
+            };
+            let idle = || Schedule::idle(pool, &function.site, Box::new(run));
+            let schedule = running.entry(function.name.to_owned()).or_insert_with(idle);
+            schedule.retime(pool, resolved.timing.clone()).unwrap_or_else(report::warn);
+        }
     }
 }
 
@@ -265,15 +282,5 @@ impl Version {
         };
         let given = self.given.get(name).cloned().unwrap_or_default();
         assemble::setup(spec, &given, Some(&self.pools[name].engine().setup()), overflow)
-    }
-
-    fn update_schedules(&self, running: &mut BTreeMap<String, Schedule>) {
-        for function in inventory::iter::<Scheduled> {
-            let resolved = &self.config.schedules[function.name];
-            let pool = &self.pools[&resolved.pool];
-            let idle = || Schedule::idle(pool, &function.site, Box::new(function.run));
-            let schedule = running.entry(function.name.to_owned()).or_insert_with(idle);
-            schedule.retime(pool, resolved.timing.clone()).unwrap_or_else(report::warn);
-        }
     }
 }

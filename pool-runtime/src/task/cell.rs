@@ -23,7 +23,7 @@ use std::task::Waker;
 use super::inline::Complaint;
 use super::{Context, Place, TaskError, ThreadToken, blocks};
 use crate::report;
-use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*, fence};
+use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use crate::sync::{Clock, Lock, Moment, Scoped, UnsafeCell, per_thread};
 
 const CLAIMED: usize = 1;
@@ -350,10 +350,8 @@ impl Drop for CellRef {
     fn drop(&mut self) {
         let state = &self.header().state;
         // The only reference cannot be cloned behind our back, so it needs no write.
-        if state.load(Acquire) < 2 * REFERENCE
-            || state.fetch_sub(REFERENCE, Release) < 2 * REFERENCE
+        if state.load(Acquire) < 2 * REFERENCE || state.fetch_sub(REFERENCE, AcqRel) < 2 * REFERENCE
         {
-            fence(Acquire);
             let free = self.header().vtable.free;
             // SAFETY: this was the last reference (rule 5).
             unsafe { free(self.0) }
