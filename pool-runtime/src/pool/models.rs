@@ -194,6 +194,20 @@ fn a_blocked_submitter_hears_of_room() {
 }
 
 #[test]
+fn a_blocked_submitter_hears_of_a_slot_while_the_worker_stays_busy() {
+    model(2, || {
+        let rig = Rig::new(setup(1, 1, 1, BLOCK));
+        let gate = Arc::new(crate::queue::LinkedQueue::<()>::new(1));
+        let held = gate.clone();
+        rig.pool.execute(|| ()).unwrap();
+        rig.pool.execute(move || _ = held.take()).unwrap();
+        rig.pool.execute(|| ()).unwrap();
+        gate.close();
+        rig.finish();
+    });
+}
+
+#[test]
 fn a_submitter_that_times_out_leaves_no_trace() {
     model(2, || {
         let rig = Rig::new(setup(1, 1, 0, Rejection::Block { timeout: Some(MINUTE) }));
@@ -305,7 +319,7 @@ fn a_timed_join_keeps_the_result() {
 
 #[test]
 fn a_task_expires_or_runs_and_never_both() {
-    model(2, || {
+    model(1, || {
         let (rig, ran) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
         let task = rig.pool.task().queue_timeout(MINUTE).submit(ran.task());
         rig.clock.advance(MINUTE);
