@@ -68,7 +68,7 @@ static STEPS_PER_MICRO: LazyLock<u64> = LazyLock::new(|| {
 #[repr(align(128))]
 struct Share(AtomicU64);
 
-static SHARES: [Share; 2048] = [const { Share(AtomicU64::new(0)) }; 2048];
+static SHARES: [Share; 8192] = [const { Share(AtomicU64::new(0)) }; 8192];
 static SHARES_USED: AtomicUsize = AtomicUsize::new(0);
 static FREE_SHARES: Mutex<Vec<&'static Share>> = Mutex::new(Vec::new());
 

@@ -7,19 +7,24 @@ use crate::sync::{Clock, Moment};
 
 /// Tasks closer together than this are sampled.
 const DENSE: Duration = Duration::from_micros(5);
-/// A prime, so that functions called in rotation are all sampled.
-const MAX_STRIDE: u32 = 61;
+/// Samples this far apart cost little enough.
+const SELDOM: Duration = Duration::from_micros(40);
+/// Primes, so that functions called in rotation are all sampled.
+const STRIDES: [u32; 9] = [1, 3, 7, 13, 31, 61, 127, 251, 509];
+/// Tasks this long hide any cost of the pool's own.
+pub(super) const SLOW_TASK: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sampler {
     skip: u32,
-    stride: u32,
+    /// In `STRIDES`.
+    step: usize,
     last: Moment,
 }
 
 impl Sampler {
     /// A sampler that takes no samples for a very long time.
-    pub const OFF: Self = Self { skip: u32::MAX, stride: 0, last: Moment(0) };
+    pub const OFF: Self = Self { skip: u32::MAX, step: 0, last: Moment(0) };
 
     /// One that comes back now and then, to see whether timings have been switched on.
     pub const RARE: Self = Self { skip: 1024, ..Self::OFF };
@@ -39,9 +44,14 @@ impl Sampler {
     #[cold]
     pub fn take(&mut self, clock: &Clock) -> Moment {
         let now = clock.now();
-        let dense = now - self.last < DENSE * self.stride && matches!(clock, Clock::System);
-        self.stride = if dense { (2 * self.stride + 1).min(MAX_STRIDE) } else { 1 };
-        (self.skip, self.last) = (self.stride - 1, now);
+        let apart = now - self.last;
+        let dense = apart < DENSE * STRIDES[self.step] && matches!(clock, Clock::System);
+        self.step = if dense {
+            (self.step + usize::from(apart < SELDOM)).min(STRIDES.len() - 1)
+        } else {
+            0
+        };
+        (self.skip, self.last) = (STRIDES[self.step] - 1, now);
         now
     }
 }

@@ -268,6 +268,8 @@ impl Engine {
         let (seats, resizes, oldest) =
             (state.seats.clone(), state.resizes.clone(), state.ready.oldest());
         let oldest = oldest.filter(|_| state.spec().timings);
+        // An untimed task looks as old as the last timed one, so that must not be long ago.
+        state.sampler = self.new_sampler();
         drop(state);
         let functions = self.ledger.functions();
         let (mut queue_wait, mut run_time) = (Histogram::default(), Histogram::default());

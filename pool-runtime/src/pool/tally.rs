@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::Engine;
 use super::histogram::Recorder;
 use super::ledger::{Account, Share};
-use super::sampling::{Sampler, Stamp};
+use super::sampling::{SLOW_TASK, Sampler, Stamp};
 use crate::sync::Moment;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Ending, Site};
@@ -85,11 +85,12 @@ impl Tally {
 
     #[cold]
     fn end_timed(&self, engine: &Engine, began: Moment) {
-        self.run_time.record(
-            &self.account.run_time,
-            self.completed.get(),
-            engine.clock.now() - began,
-        );
+        let time = engine.clock.now() - began;
+        self.run_time.record(&self.account.run_time, self.completed.get(), time);
+        // Slow tasks may have come in a burst, after which arrivals would long go untimed.
+        if time >= SLOW_TASK {
+            engine.state.lock().sampler = engine.new_sampler();
+        }
     }
 
     /// Comes once the worker counts as free, so that whoever sees the count can rely on that.

@@ -8,7 +8,7 @@ use crate::pool::PoolState;
 use crate::pool::activity::Seat;
 use crate::pool::forks::Forks;
 use crate::pool::ready::Source;
-use crate::pool::sampling::Stamp;
+use crate::pool::sampling::{SLOW_TASK, Stamp};
 use crate::pool::state::{State, Summons};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
@@ -18,9 +18,6 @@ use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
 const TINY_TASK: Duration = Duration::from_nanos(150);
 /// How long a scout stands by before it checks on such workers again: at first, and at most.
 const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
-
-/// Tasks this long are worth a wake-up each, at once rather than one after another.
-const SLOW_TASK: Duration = Duration::from_micros(100);
 
 impl Worker {
     /// Takes a task from the queue, if there is one.
