@@ -16,6 +16,8 @@
 //! 3. One woken worker at a time is the *scout*; while there is one, nobody need wake another. A
 //!    scout that takes a task or retires gives up the role under the lock and applies rule 2.
 //!    Others are woken beside it only for tasks so slow that the waking costs nothing.
+//!    A worker that crowds another on tiny tasks may stop with tasks still queued, but only as the
+//!    scout or while there is one.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
 //! 5. A submitter that waits for room sets a flag in `Progress`, and then reads the count. A
 //!    worker's increment is ordered against that, by the word they share or by the queue's head
@@ -92,13 +94,25 @@ pub(super) enum Route {
     Full,
 }
 
-/// Who the scout is, when it was woken, and how many tasks had finished by then.
+/// How many tasks had finished at some moment of real time.
 #[derive(Clone, Copy)]
-pub(super) struct Summons {
+pub(super) struct Mark {
     pub at: Moment,
     pub finished: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Scout {
     /// The address of its parker.
     pub parker: usize,
+    /// When it was woken, or last looked.
+    pub since: Mark,
+}
+
+impl Scout {
+    pub fn new(parker: &Arc<Parker>, since: Mark) -> Self {
+        Self { parker: Arc::as_ptr(parker).addr(), since }
+    }
 }
 
 #[repr(C)] // What the fast path uses comes first.
@@ -111,7 +125,7 @@ pub(super) struct State {
     pub submitted: u64,
     pub stamp: Stamp,
     pub sampler: Sampler,
-    pub scout: Option<Summons>,
+    pub scout: Option<Scout>,
     /// As the last worker to go to sleep found them.
     pub tasks_are_slow: bool,
     pub sleepers: Vec<Arc<Parker>>,
@@ -382,12 +396,8 @@ impl State {
 
     pub fn summon(&mut self) -> Option<Arc<Parker>> {
         let sleeper = self.sleepers.pop()?;
-        let parker = Arc::as_ptr(&sleeper).addr();
-        self.scout.get_or_insert_with(|| Summons {
-            at: Clock::System.now(),
-            finished: self.finished,
-            parker,
-        });
+        let now = || Mark { at: Clock::System.now(), finished: self.finished };
+        self.scout.get_or_insert_with(|| Scout::new(&sleeper, now()));
         Some(sleeper)
     }
 }

@@ -248,13 +248,18 @@ impl<T> Fifo<T> {
             std::ptr::from_mut(value).write(None);
         });
         slot.stamp.store(stamp, Release);
-        platform::prefetch_for_write(slots.as_ptr().wrapping_add(self.filled + AHEAD));
+        let ahead = self.filled + AHEAD;
+        let later = slots.get(ahead).or_else(|| self.spare.last()?.slots.get(ahead - SLOTS));
+        later.inspect(|slot| platform::prefetch_for_write(*slot));
         (self.filled, self.last_stamp, self.pushed) = (self.filled + 1, stamp, self.pushed + 1);
     }
 
     #[cold]
     fn extend(&mut self) {
+        // The last spare stays last: its first slots have been prefetched.
+        let next = self.spare.pop();
         self.reclaim();
+        self.spare.extend(next);
         let missing = self.reserved.saturating_sub(self.segments.len() + self.spare.len());
         self.spare.extend((0..missing).map(|_| Segment::new()));
         let segment = self.spare.pop().unwrap_or_else(Segment::new);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Taken, Worker};
+use super::{CROWD_CHECK, Taken, Worker};
 use crate::pool::engine::Verdict;
 use crate::pool::forks::{Fork, Forks};
 use crate::pool::ready::Source;
@@ -56,6 +56,9 @@ impl Worker {
             }
             let Some(next) = &taken.job else { return };
             self.streak.set(self.streak.get().wrapping_add(1));
+            if self.streak.get().is_multiple_of(CROWD_CHECK) {
+                self.check_crowding();
+            }
             if !std::ptr::eq(next.site(), tally.site) {
                 return;
             }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Taken, Worker};
+use super::{CROWD_CHECK, Taken, Worker};
 use crate::pool::PoolState;
 use crate::pool::activity::Seat;
 use crate::pool::forks::Forks;
 use crate::pool::ready::Source;
 use crate::pool::sampling::{SLOW_TASK, Stamp};
-use crate::pool::state::{State, Summons};
+use crate::pool::state::{Mark, Scout, State};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
 
@@ -19,7 +19,31 @@ const TINY_TASK: Duration = Duration::from_nanos(150);
 /// How long a scout stands by before it checks on such workers again: at first, and at most.
 const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
 
+impl Mark {
+    /// Whether this many workers have done only tiny tasks since `earlier`.
+    fn is_brisk(self, earlier: Self, workers: usize) -> bool {
+        let finished = u32::try_from(self.finished - earlier.finished).unwrap_or(u32::MAX);
+        workers > 0 && (self.at - earlier.at) * (workers.min(cpus()) as u32) < TINY_TASK * finished
+    }
+}
+
 impl Worker {
+    fn now(&self) -> Mark {
+        Mark { at: Clock::System.now(), finished: self.engine.progress.finished() }
+    }
+
+    /// Has this worker stop after its next task, if it shares a stream of tiny ones with another.
+    #[cold]
+    pub(super) fn check_crowding(&self) {
+        let now = self.now();
+        let shared = |last: &Mark| now.finished - last.finished > CROWD_CHECK as u64 * 5 / 4;
+        let last = self.mark.replace(Some(now)).filter(|_| self.streak.get() > CROWD_CHECK);
+        if let Some(last) = last.filter(|last| shared(last) && now.is_brisk(*last, 2)) {
+            self.crowding_since.set(Some(last));
+            self.reviewed.set(None);
+        }
+    }
+
     /// Takes a task from the queue, if there is one.
     pub(super) fn poll(&self, taken: &mut Taken) -> bool {
         match &self.source {
@@ -91,7 +115,15 @@ impl Worker {
             if outdated || state.threads > state.ceiling {
                 return self.retire(state, outdated);
             }
-            if state.ready.len() > 0 {
+            let crowding = self.crowding_since.take().filter(|_| state.phase == PoolState::Running);
+            if let (Some(since), None) = (crowding, state.scout) {
+                state.scout = Some(Scout::new(&self.parker, since));
+                state = self.become_scout(state);
+                continue;
+            }
+            let leaves_it_to_others =
+                crowding.is_some() && state.threads - state.sleepers.len() > 2;
+            if state.ready.len() > 0 && !leaves_it_to_others {
                 return true;
             }
             state.refresh(&engine.progress);
@@ -138,18 +170,12 @@ impl Worker {
         self.is_scout
             .set(state.scout.is_some_and(|it| it.parker == Arc::as_ptr(&self.parker).addr()));
         let mut nap = STAND_BY[0];
-        while let Some(summons) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
-            let others = (state.threads - state.sleepers.len() - 1) as u32;
-            let now = Summons {
-                at: Clock::System.now(),
-                finished: self.engine.progress.finished(),
-                ..summons
-            };
-            let finished = u32::try_from(now.finished - summons.finished).unwrap_or(u32::MAX);
-            if others == 0 || (now.at - summons.at) * others >= TINY_TASK * finished {
+        while let Some(scout) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
+            let now = self.now();
+            if !now.is_brisk(scout.since, state.threads - state.sleepers.len() - 1) {
                 break;
             }
-            state.scout = Some(now);
+            state.scout = Some(Scout { since: now, ..scout });
             drop(state);
             self.seat.while_idle(|| std::thread::sleep(nap));
             nap = STAND_BY[1].min(2 * nap);

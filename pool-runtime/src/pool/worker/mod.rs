@@ -12,6 +12,7 @@ use super::forks::Forks;
 use super::launch::Launch;
 use super::ready::Source;
 use super::sampling::Stamp;
+use super::state::Mark;
 use super::tally::Tallies;
 use super::{Engine, Setup};
 use crate::report;
@@ -19,6 +20,9 @@ use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Parker, Scoped, Spinner, per_thread};
 use crate::task::{CellRef, Job, Site};
+
+/// A worker checks whether it is needed after each this many tasks in a row.
+const CROWD_CHECK: usize = 1024;
 
 per_thread! {
     static CURRENT: Scoped<Worker> = Scoped::new();
@@ -38,6 +42,10 @@ pub(super) struct Worker {
     is_scout: Cell<bool>,
     /// Tasks found waiting since the queue was last empty.
     streak: Cell<usize>,
+    /// The pool's progress when the streak last reached a multiple of `CROWD_CHECK`.
+    mark: Cell<Option<Mark>>,
+    /// The start of a stretch in which it was only getting in another worker's way.
+    crowding_since: Cell<Option<Mark>>,
     /// The last value of `Signals::review` acted on.
     reviewed: Cell<Option<u64>>,
 }
@@ -97,6 +105,8 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
         tallies: Tallies::default(),
         is_scout: Cell::new(false),
         streak: Cell::new(0),
+        mark: Cell::new(None),
+        crowding_since: Cell::new(None),
         reviewed: Cell::new(None),
     };
     for hooks in &engine.hooks {

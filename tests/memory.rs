@@ -1,0 +1,90 @@
+//! Allocations and live bytes. One test, so that nothing else allocates beside it.
+
+mod support;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use pool_runtime::{Order, Pool, PoolBuilder, QueueKind, Rejection};
+use support::*;
+
+const TASKS: usize = 50_000;
+/// What a pool and a thread may keep for reuse. A leak of 8 bytes a task would be more.
+const KEPT: usize = 350 << 10;
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+static BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+/// Holds up a pool's one worker, and calls `check` with the pool, the gate and the bytes gained.
+fn with_held_pool(builder: PoolBuilder, check: impl FnOnce(&Pool, &Gate, &dyn Fn() -> usize)) {
+    let pool = builder.core(1).max(1).build().unwrap();
+    let (gate, before) = (occupy(&pool, 1), BYTES.load(Relaxed));
+    check(&pool, &gate, &|| BYTES.load(Relaxed).saturating_sub(before));
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn memory_follows_the_tasks_that_wait() {
+    let builder = || Pool::builder("memory");
+    with_held_pool(builder(), |pool, gate, gained| {
+        let before = ALLOCATIONS.load(Relaxed);
+        (0..TASKS).for_each(|n| pool.execute(move || assert!(n < TASKS)).unwrap());
+        // The queue allocates a segment for many tasks at a time.
+        assert!(ALLOCATIONS.load(Relaxed) - before < TASKS / 100 && gained() <= 96 * TASKS);
+        gate.open();
+        settles_to(true, || gained() < KEPT);
+
+        let (mut tasks, before) = (Vec::with_capacity(TASKS), ALLOCATIONS.load(Relaxed));
+        tasks.extend((0..TASKS).map(|n| pool.submit(move || n)));
+        assert!(ALLOCATIONS.load(Relaxed) - before < TASKS + TASKS / 100);
+        tasks.into_iter().for_each(|task| _ = task.join().unwrap());
+        settles_to(true, || gained() < KEPT);
+    });
+
+    let kinds = [QueueKind::Linked, QueueKind::Priority, QueueKind::Delay]
+        .map(|kind| builder().queue(kind));
+    for builder in kinds.into_iter().chain([builder().queue(QueueKind::Deque).order(Order::Lifo)]) {
+        with_held_pool(builder.capacity(4).rejection(Rejection::Discard), |pool, _, gained| {
+            // What stays in front keeps the queue from ever emptying.
+            pool.task().queue_timeout(secs(3600)).execute(|| ()).unwrap();
+            for n in 0..TASKS {
+                let tasks = [
+                    pool.schedule(secs(3600), || ()),
+                    pool.task().key(n).queue_timeout(secs(7200)).submit(|| ()),
+                    pool.submit(|| ()),
+                ];
+                pool.execute(|| ()).unwrap();
+                tasks.iter().for_each(|task| _ = task.cancel());
+            }
+            assert!(
+                gained() < KEPT && pool.stats().discarded > 0,
+                "{} bytes: {:?}",
+                gained(),
+                pool.stats()
+            );
+            drop(pool.shutdown_now());
+        });
+    }
+}
