@@ -1,7 +1,7 @@
 //! Finishing accepted work before the process ends.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
 
@@ -20,6 +20,7 @@ static POOLS: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 /// Work has been abandoned: the process must not wait again, and must not claim success.
 static FAILED: AtomicBool = AtomicBool::new(false);
 
+static HOOKED_PROCESS: OnceLock<u32> = OnceLock::new();
 static HOOK_IS_LIMITED: AtomicBool = AtomicBool::new(false);
 
 /// Work that was unfinished when a [`drain`](crate::drain) ran out of time.
@@ -36,15 +37,15 @@ impl error::Error for Abandoned {}
 
 /// Has the process wait for this pool at exit.
 pub(super) fn track(pool: &Pool) {
-    static HOOK: Once = Once::new();
     // Nobody advances a manual clock at exit, so its timers would be waited for for ever.
     if matches!(pool.engine().clock, Clock::Manual(_)) {
         return;
     }
-    HOOK.call_once(|| {
+    HOOKED_PROCESS.get_or_init(|| {
         if platform::atexit(at_exit) != 0 {
             report::warn("no exit hook could be installed; use `#[pool_runtime::main]` or `drain`");
         }
+        std::process::id()
     });
     let mut pools = lock(&POOLS);
     if pools.len() == pools.capacity() {
@@ -81,6 +82,10 @@ pub(crate) fn drain_process(must_end: bool) -> Result<(), Abandoned> {
 }
 
 extern "C" fn at_exit() {
+    // A forked child has the hook, but none of the threads that it would wait for.
+    if HOOKED_PROCESS.get() != Some(&std::process::id()) {
+        return;
+    }
     report::exiting();
     let leave_pool = pool::leave_pool_for_exit();
     // This thread's thread-locals are gone, so the waiting is done on a fresh one.
