@@ -49,6 +49,7 @@ struct Record {
     tasks: [AtomicU8; PLACES],
     busy_keys: [AtomicBool; 3],
     overlaps: Counter,
+    false_alarms: Counter,
     threads: [Counter; 2],
     terminated: Counter,
 }
@@ -164,11 +165,15 @@ fn client(pool: &Pool, shape: Shape, record: &Arc<Record>, first: usize, mut dic
                 let own = pool.clone();
                 task.submit(move || {
                     let child = Witness::new(&witness.0, place + 1);
-                    let deadlocked = matches!(
-                        own.submit(move || child.run()).join(),
-                        Err(TaskError::Deadlock(_))
-                    );
-                    assert!(!deadlocked || shape.preset == Some(Preset::Single), "a false alarm");
+                    if let Err(cycle @ TaskError::Deadlock(_)) =
+                        own.submit(move || child.run()).join()
+                    {
+                        // With overflow, each pool's workers can wait for tasks queued on the other.
+                        let crosses_pools = cycle.to_string().contains("`spare`");
+                        if !crosses_pools && shape.preset != Some(Preset::Single) {
+                            witness.0.false_alarms.add();
+                        }
+                    }
                     witness.run()
                 })
             }
@@ -213,11 +218,12 @@ fn round(seed: u64, spare: &Pool) -> u64 {
             queue: &KINDS[1],
         },
     };
-    let (busy_keys, overlaps, threads, terminated) = Default::default();
+    let (busy_keys, overlaps, false_alarms, threads, terminated) = Default::default();
     let record = Arc::new(Record {
         tasks: [const { AtomicU8::new(0) }; PLACES],
         busy_keys,
         overlaps,
+        false_alarms,
         threads,
         terminated,
     });
@@ -266,10 +272,13 @@ fn round(seed: u64, spare: &Pool) -> u64 {
         });
     });
 
-    let stats = finish(&pool);
+    // Tasks that overflowed go on submitting, so the counts balance only once they are gone.
+    pool.shutdown();
     let outstanding =
         || record.tasks.iter().filter(|task| task.load(SeqCst) & (MADE | DROPPED) == MADE).count();
     settles_to(0, outstanding);
+    let stats = finish(&pool);
+    assert_eq!(record.false_alarms.get(), 0);
     let fates: Vec<_> =
         record.tasks.iter().map(|task| task.load(SeqCst)).filter(|fate| *fate != 0).collect();
     assert!(

@@ -112,10 +112,21 @@ impl Engine {
                 drop(self.launch(launch));
                 return Offer::Accepted;
             }
-            state.timers.watch_deadline(&job, terms);
+            let (site, expiring) =
+                (job.site(), terms.deadline.and_then(|at| Some((at, job.cell()?.clone()))));
             let launch = state.reserve_thread(Some(job));
             self.settle(state);
-            let Err((Some(unstarted), error)) = self.launch(launch) else { return Offer::Accepted };
+            let Err((Some(unstarted), error)) = self.launch(launch) else {
+                // Not sooner: after a failed start the task may go to another pool, or to a handler.
+                if let Some((deadline, cell)) = expiring {
+                    let mut state = self.state.lock();
+                    if state.phase == PoolState::Running {
+                        state.timers.watch(deadline, site, cell);
+                        self.settle(state);
+                    }
+                }
+                return Offer::Accepted;
+            };
             (job, start_error) = (unstarted, Some(error));
             state = self.state.lock();
         }

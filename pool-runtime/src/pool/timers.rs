@@ -78,7 +78,11 @@ impl Timers {
 
     pub fn watch_deadline(&mut self, job: &Job, terms: &Terms) {
         let (Some(deadline), Some(cell)) = (terms.deadline, job.cell()) else { return };
-        self.deadlines.push(deadline, (job.site(), cell.clone()));
+        self.watch(deadline, job.site(), cell.clone());
+    }
+
+    pub fn watch(&mut self, deadline: Moment, site: &'static Site, cell: CellRef) {
+        self.deadlines.push(deadline, (site, cell));
         if self.deadlines.sweep(self.swept_to, |_, (_, cell)| !cell.is_claimed()) {
             self.swept_to = self.deadlines.len();
         }
