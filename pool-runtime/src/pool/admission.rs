@@ -9,7 +9,7 @@ use super::lanes::Key;
 use super::state::{Route, State};
 use super::{Engine, PoolState};
 use crate::sync::{Guard, Moment, Turn};
-use crate::task::{Job, TaskError};
+use crate::task::{CellRef, Job, Site, TaskError};
 
 /// A task's options, in terms of the pool's clock.
 #[derive(Default)]
@@ -119,11 +119,7 @@ impl Engine {
             let Err((Some(unstarted), error)) = self.launch(launch) else {
                 // Not sooner: after a failed start the task may go to another pool, or to a handler.
                 if let Some((deadline, cell)) = expiring {
-                    let mut state = self.state.lock();
-                    if state.phase == PoolState::Running {
-                        state.timers.watch(deadline, site, cell);
-                        self.settle(state);
-                    }
+                    self.watch_launched(deadline, site, cell);
                 }
                 return Offer::Accepted;
             };
@@ -132,6 +128,15 @@ impl Engine {
         }
         self.settle(state);
         Offer::Accepted
+    }
+
+    /// Has a task expire on time even if the thread that was started for it is slow to come.
+    fn watch_launched(self: &Arc<Self>, deadline: Moment, site: &'static Site, cell: CellRef) {
+        let mut state = self.state.lock();
+        if state.phase == PoolState::Running {
+            state.timers.watch(deadline, site, cell);
+            self.settle(state);
+        }
     }
 
     fn route(&self, state: &State, terms: &Terms, turn: Option<Turn>, may_start: bool) -> Route {

@@ -361,7 +361,6 @@ impl<'a> Submission<'a> {
 
     fn refuse(&self, job: Job, verdict: &Verdict) -> Submitted {
         let engine = self.pool.engine();
-
         let Some(claim) = job.claim() else { return self.accepted() };
         let error = engine.condemn(claim.site(), verdict);
         if matches!(error, TaskError::Rejected(_) | TaskError::Discarded(_)) {
