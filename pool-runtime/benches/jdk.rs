@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
 use crate::probes;
-use crate::race::Contender;
+use crate::race::{Contender, Peers};
 use crate::work::Work;
 use crate::workloads::{Workload, per_task};
 
@@ -103,7 +103,7 @@ pub fn pools(kinds: &[&str], workers: usize) -> Vec<Contender> {
         let mut jvm = Jvm::start(kind, workers);
         Contender::new("JDK", move |workload, tasks| jvm.run(workload, tasks))
     };
-    kinds.iter().filter(|_| version().is_some()).map(start).collect()
+    kinds.iter().filter(|_| Peers::wanted() == Peers::All && version().is_some()).map(start).collect()
 }
 
 pub fn all(workers: usize) -> Vec<Contender> {

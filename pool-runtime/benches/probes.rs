@@ -70,3 +70,16 @@ pub fn own_cpu() -> Duration {
     let text = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
     Duration::from_nanos(text.split(' ').next().and_then(|cpu| cpu.parse().ok()).unwrap_or(0))
 }
+
+/// Waits, for a while at most, until no other thread wants a CPU. Some pools keep spinning long
+/// after their last task, which would be charged to whoever runs next.
+pub fn await_quiet() {
+    let is_alone = || {
+        let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+        load.split(' ').nth(3).is_none_or(|runnable| runnable.starts_with("1/"))
+    };
+    let started = Instant::now();
+    while !is_alone() && started.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

@@ -12,6 +12,25 @@ const RUN: Duration = Duration::from_millis(50);
 /// A setting this many times slower than its pool's best in the trial runs is left out.
 const HOPELESS: f64 = 3.0;
 
+/// Who runs beside us. Fewer make a profile easier to read.
+#[derive(PartialEq)]
+pub enum Peers {
+    All,
+    Rust,
+    None,
+}
+
+impl Peers {
+    pub fn wanted() -> Self {
+        match std::env::var("BENCH_PEERS").as_deref() {
+            Err(_) => Self::All,
+            Ok("rust") => Self::Rust,
+            Ok("none") => Self::None,
+            Ok(other) => panic!("`BENCH_PEERS` is `rust` or `none`, not `{other}`"),
+        }
+    }
+}
+
 pub struct Contender {
     /// Contenders in one column are settings of one pool, and the best is shown.
     column: &'static str,
@@ -20,7 +39,11 @@ pub struct Contender {
 }
 
 impl Contender {
-    pub fn new(column: &'static str, run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
+    pub fn new(column: &'static str, mut run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
+        let run = move |workload, tasks| {
+            probes::await_quiet();
+            run(workload, tasks)
+        };
         Self { column, run: Box::new(run) }
     }
 

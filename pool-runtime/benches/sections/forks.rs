@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use pool_runtime::pooled;
 
-use crate::race::{Contender, OURS, Table};
+use crate::race::{Contender, OURS, Peers, Table};
 use crate::workloads::{Workload, fibonacci, per_task};
 use crate::{jdk, ours, peers};
 
@@ -40,13 +40,13 @@ fn entry(column: &'static str, compute: impl Fn(u64) -> u64 + 'static) -> Conten
 
 pub fn forks() {
     let mut table = Table::default();
-    for workers in [2, 16, 64] {
+    for workers in [1, 2, 16, 64] {
         ours::resize("stealing", workers);
         let rayon = peers::rayon_pool(workers);
-        let mut contenders = vec![
-            entry(OURS, |n| pooled_fibonacci(n).join().unwrap()),
-            entry("rayon::scope", move |n| rayon.install(|| scoped_fibonacci(n))),
-        ];
+        let mut contenders = vec![entry(OURS, |n| pooled_fibonacci(n).join().unwrap())];
+        if Peers::wanted() != Peers::None {
+            contenders.push(entry("rayon::scope", move |n| rayon.install(|| scoped_fibonacci(n))));
+        }
         contenders.extend(jdk::pools(&["FORK_JOIN"], workers));
         table.row(&format!("fib(29), {workers} workers"), Workload::Fork(29), &mut contenders);
     }

@@ -2,24 +2,17 @@
 
 use std::time::Duration;
 
-use crate::race::{Contender, Table};
+use crate::race::{Contender, Peers, Table};
 use crate::work::Work::{self, Compute, Nothing, Sleep};
 use crate::workloads::Workload::{self, Batches, Detached, LightCpu, SlowestTrips, WakeUp};
 use crate::{jdk, ours, peers, probes};
 
 const SIZES: [usize; 3] = [2, 16, 64];
 
-/// `BENCH_PEERS=none` leaves only us, for profiling; `rust` leaves out the JDK.
+
 fn field(workers: usize) -> Vec<Contender> {
-    let mut all = vec![ours::Linked::sized(workers)];
-    let peers = std::env::var("BENCH_PEERS").unwrap_or_default();
-    if peers != "none" {
-        all.extend(peers::all(workers));
-    }
-    if peers.is_empty() {
-        all.extend(jdk::all(workers));
-    }
-    all
+    let rust = if Peers::wanted() == Peers::None { Vec::new() } else { peers::all(workers) };
+    [ours::Linked::sized(workers)].into_iter().chain(rust).chain(jdk::all(workers)).collect()
 }
 
 fn table(sizes: &[usize], rows: &[(&str, Workload)]) {

@@ -7,31 +7,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use crossbeam_deque::Stealer;
-
-use super::forks::Fork;
+use super::forks::Forks;
+use super::solo::Solo;
 use crate::platform::OsThread;
 use crate::report::lock;
 use crate::sync::{Clock, MODELLED, Moment, thread};
-use crate::task::Job;
+
 
 const UNKNOWN: u64 = u64::MAX;
-
-/// A counter with one writer.
-#[derive(Default)]
-pub(super) struct Solo(AtomicU64);
-
-impl Solo {
-    #[inline]
-    pub fn add(&self, amount: u64) {
-        self.0.store(self.get() + amount, Relaxed);
-    }
-
-    #[inline]
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-}
 
 /// How a worker has spent the time that it had a task. Waiting for a CPU is neither.
 #[derive(Clone, Copy, Default)]
@@ -55,10 +38,9 @@ pub(super) struct Seat {
     serial: Solo,
     /// When the running task began, if it is being timed.
     since: AtomicU64,
-    forked: Solo,
+    pub forks: Forks,
     function: Mutex<&'static str>,
     pub name: String,
-    stealer: Option<Stealer<Fork>>,
     thread: OsThread,
     pub thread_id: thread::ThreadId,
     /// In real time, whatever the pool's clock: it is set against the kernel's figures.
@@ -82,7 +64,7 @@ struct Sighting {
 }
 
 impl Seat {
-    pub fn new(name: String, stealer: Option<Stealer<Fork>>) -> Self {
+    pub fn new(name: String) -> Self {
         let started = Clock::System.now();
         let time = TimeSheet {
             started,
@@ -93,10 +75,9 @@ impl Seat {
         Self {
             serial: Solo::default(),
             since: AtomicU64::new(UNKNOWN),
-            forked: Solo::default(),
+            forks: Forks::new(),
             function: Mutex::new(""),
             name,
-            stealer,
             thread: OsThread::current(),
             thread_id: thread::current().id(),
             time: Mutex::new(time),
@@ -170,27 +151,5 @@ impl Seat {
             computing: now.computing - last.computing,
             waiting: now.waiting - last.waiting,
         })
-    }
-
-    #[inline]
-    pub fn count_fork(&self) {
-        self.forked.add(1);
-    }
-
-    pub fn forked(&self) -> u64 {
-        self.forked.get()
-    }
-
-    /// Forks that wait in this worker's deque.
-    pub fn forks(&self) -> usize {
-        self.stealer.as_ref().map_or(0, Stealer::len)
-    }
-
-    pub fn steal(&self) -> Option<Job> {
-        let stealer = self.stealer.as_ref()?;
-        std::iter::repeat_with(|| stealer.steal())
-            .find(|attempt| !attempt.is_retry())?
-            .success()
-            .map(Job::from_parts)
     }
 }

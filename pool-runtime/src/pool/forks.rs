@@ -1,116 +1,109 @@
 //! Work stealing: the tasks that a worker submits to its own pool stay in its own deque.
 //!
 //! Forks are not part of the load. Their worker counts as busy until its deque is empty, and a
-//! thief adds itself to the load as it steals. A forker pushes, fences and reads `wants_thief`; a
-//! worker about to sleep sets `wants_thief`, fences and reads the deques. One sees the other.
+//! thief adds itself to the load as it steals. A forker pushes and then reads `wants_thief`; a
+//! worker about to sleep sets `wants_thief` and then looks at the deques. The deque's lock orders
+//! the two, so one sees the other.
 
-use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Wake;
 
-use crossbeam_deque::{Stealer, Worker as Deque};
-
-use super::activity::Seat;
+use super::solo::Solo;
 use super::state::State;
 use super::{Engine, PoolState};
 use crate::spec::Discipline;
-use crate::sync::Guard;
-use crate::sync::atomic::{Ordering::*, fence};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{Guard, Lock};
 use crate::task::{CellRef, Job, Place, Site};
 
 /// Further forks go to the pool's queue, and so meet its capacity and rejection policy.
 const MAX_FORKS: usize = 1024;
-/// In `Forks::pushed`: a fork that has been run out of turn.
-const SPENT: usize = 0;
 
 pub(super) type Fork = (&'static Site, CellRef);
 
+/// One worker's deque, newest last.
+///
+/// Its lock costs one atomic write, as the fence of a lock-free deque would, and lets a worker
+/// take the fork that it waits for from anywhere.
 pub(super) struct Forks {
-    deque: Deque<Fork>,
-    /// The cell addresses of what was pushed and not popped, since a deque cannot be peeked at.
-    /// Thieves take from the bottom, so the tops agree unless the deque is empty.
-    pushed: RefCell<Vec<usize>>,
+    deque: Lock<VecDeque<Fork>>,
+    pushed: Solo,
+    len: Solo,
 }
 
 impl Forks {
     pub fn new() -> Self {
-        Self { deque: Deque::new_lifo(), pushed: RefCell::default() }
+        Self { deque: Lock::new(VecDeque::new()), pushed: Solo::default(), len: Solo::default() }
     }
 
-    pub fn stealer(&self) -> Stealer<Fork> {
-        self.deque.stealer()
+    /// How many it has ever been given.
+    pub fn pushed(&self) -> u64 {
+        self.pushed.get()
     }
 
+    /// Read without the lock, so it may be out of date. The owner never sees too few.
     #[inline]
-    pub fn push(&self, engine: &Arc<Engine>, seat: &Seat, job: &mut Option<Job>) -> bool {
-        let has_room = self.deque.len() < MAX_FORKS && !engine.signals.stopping.load(Relaxed);
+    pub fn len(&self) -> usize {
+        self.len.get() as usize
+    }
+
+    /// Takes the task in `job`, if there is room.
+    #[inline(always)]
+    pub fn push(&self, engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
+        let has_room = self.len() < MAX_FORKS && !engine.signals.stopping.load(Relaxed);
         let Some((site, cell)) = has_room.then(|| Job::take_parts(job)).flatten() else {
             return false;
         };
-        let mut pushed = self.pushed.borrow_mut();
-        if pushed.len() == 2 * MAX_FORKS {
-            pushed.drain(..MAX_FORKS);
-        }
-        pushed.push(cell.address());
-        drop(pushed);
-        seat.count_fork();
         cell.set_place(Place::Forked);
-        self.deque.push((site, cell));
-        fence(SeqCst);
+        let mut deque = self.deque.lock();
+        deque.push_back((site, cell));
+        self.pushed.add(1);
+        self.len.set(deque.len() as u64);
+        drop(deque);
         if engine.signals.wants_thief.load(Relaxed) {
             engine.call_thief_or_settle(engine.state.lock());
         }
         true
     }
 
+    /// The newest fork.
     pub fn pop(&self) -> Option<Job> {
-        self.pop_fork().map(Job::from_parts)
+        self.remove(VecDeque::pop_back).map(Job::from_parts)
     }
 
+    /// The oldest fork.
+    pub fn steal(&self) -> Option<Job> {
+        self.remove(VecDeque::pop_front).map(Job::from_parts)
+    }
+
+    /// The fork with this cell. Forks are mostly joined newest first, or else oldest first.
     #[inline(always)]
-    fn pop_fork(&self) -> Option<Fork> {
-        let (job, mut pushed) = (self.deque.pop(), self.pushed.borrow_mut());
-        let remaining = if job.is_some() { pushed.len() - 1 } else { 0 };
-        pushed.truncate(remaining);
-        job
-    }
-
-    /// The awaited fork, to run now. Unless it was the latest, it stays in the deque as spent.
-    #[inline(always)]
-    pub fn take(&self, site: &'static Site, cell: &CellRef) -> Fork {
-        self.is_on_top(cell.address()).then(|| self.pop_fork()).flatten().unwrap_or_else(|| {
-            let mut pushed = self.pushed.borrow_mut();
-            if let Some(entry) = pushed.iter_mut().rfind(|entry| **entry == cell.address()) {
-                *entry = SPENT;
-            }
-            (site, cell.clone())
-        })
-    }
-
-    /// Clears away forks that have been run out of turn.
-    #[inline]
-    pub fn drop_spent(&self) {
-        while self.is_on_top(SPENT) {
-            self.pop();
+    pub fn take(&self, cell: &CellRef) -> Option<Fork> {
+        #[inline(never)]
+        fn search(deque: &mut VecDeque<Fork>, cell: &CellRef) -> Option<Fork> {
+            deque.remove(deque.iter().position(|(_, other)| other == cell)?)
         }
+        self.remove(|deque| deque.pop_back_if(|(_, it)| it == cell).or_else(|| search(deque, cell)))
     }
 
-    #[inline]
-    fn is_on_top(&self, address: usize) -> bool {
-        self.pushed.borrow().last() == Some(&address)
+    #[inline(always)]
+    fn remove(&self, choose: impl FnOnce(&mut VecDeque<Fork>) -> Option<Fork>) -> Option<Fork> {
+        let mut deque = (self.len() > 0).then(|| self.deque.lock())?;
+        choose(&mut deque).inspect(|_| self.len.set(deque.len() as u64))
     }
+}
 
-    pub fn steal(&self, engine: &Engine) -> Option<Job> {
-        let mut state = engine.state.lock();
-        let job = state.seats.iter().find_map(|seat| seat.steal())?;
+impl Engine {
+    pub(super) fn steal(&self) -> Option<Job> {
+        let mut state = self.state.lock();
+        let job = state.seats.iter().find_map(|seat| seat.forks.steal())?;
         state.accepted += 1;
         // The next thief starts with someone else.
         state.seats.rotate_left(1);
         Some(job)
     }
-}
 
-impl Engine {
     /// Settles the pool, having first found a thread for any forks that wait.
     #[cold]
     pub(super) fn call_thief_or_settle(self: &Arc<Self>, mut state: Guard<'_, State>) {
@@ -129,8 +122,8 @@ impl Engine {
     /// Asks to be told of new forks, and then says whether there are any already.
     pub(super) fn has_forks_after_asking(&self, state: &State) -> bool {
         self.signals.wants_thief.store(true, Relaxed);
-        fence(SeqCst);
-        state.seats.iter().any(|seat| seat.forks() > 0)
+        let has_forks = |forks: &Forks| forks.len() > 0 || !forks.deque.lock().is_empty();
+        state.seats.iter().any(|seat| has_forks(&seat.forks))
     }
 
     #[inline]

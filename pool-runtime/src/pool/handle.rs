@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::engine::{Verdict, wake_all};
 use super::ledger::Fate;
 use super::{Engine, wait, worker};
+use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::{CellRef, Claim, Handle, Site, TaskError};
 
@@ -51,6 +52,10 @@ impl<T> Task<T> {
     /// If the task panicked or never ran, or if the wait could never end.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
+        let steals = self.home.discipline == Discipline::Stealing;
+        if steals && !self.is_finished() {
+            worker::join_fork(&self.home, self.handle.sole());
+        }
         if !self.is_finished() {
             wait::untimed(&self.home, self.site, self.handle.cell())?;
         }
@@ -107,7 +112,7 @@ impl<T> Task<T> {
         worker::help(&self.home, self.site, self.handle.cell())
     }
 
-    #[inline]
+    #[inline(always)]
     fn result(&mut self) -> Result<T, TaskError> {
         assert!(!self.handle.is_taken(), "a task's result is taken once");
         self.handle

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-use super::activity::Solo;
+
 use super::histogram::Recorder;
+use super::solo::Solo;
 use super::{FunctionStats, Outcomes};
 use crate::report::lock;
 use crate::task::{Outcome, Site, TaskError};

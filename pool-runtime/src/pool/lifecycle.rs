@@ -64,7 +64,7 @@ impl Engine {
         state.timers.horizon = Some(Moment(0));
         state.refresh(&self.progress);
         let mut jobs = state.drain();
-        jobs.extend(state.seats.iter().flat_map(|seat| std::iter::from_fn(|| seat.steal())));
+        jobs.extend(state.seats.iter().flat_map(|seat| std::iter::from_fn(|| seat.forks.steal())));
         let (periodic, delayed) = state.timers.remove_after(Moment(0));
         jobs.extend(delayed);
         let mut wakers: Vec<_> = state.nappers.notify_all().collect();

@@ -27,6 +27,7 @@ mod running;
 mod sampling;
 mod saturation;
 mod sizing;
+mod solo;
 mod state;
 mod stats;
 mod submission;

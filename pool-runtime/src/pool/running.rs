@@ -82,7 +82,7 @@ pub(crate) fn leave_pool_for_exit() -> Option<impl FnOnce() + Send> {
     let exiting = seat.thread_id;
     Some(move || {
         let mut state = engine.state.lock();
-        while let Some(fork) = seat.steal() {
+        while let Some(fork) = seat.forks.steal() {
             state.enqueue(fork, 0, &engine.clock);
         }
         state.vacate(&seat);

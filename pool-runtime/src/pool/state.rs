@@ -356,12 +356,12 @@ impl State {
         let mut jobs: Vec<_> = std::iter::from_fn(|| self.ready.pop()).collect();
         self.accepted -= jobs.len() as u64;
         let promised = self.threads.saturating_sub(self.load()).min(jobs.len());
-        for (_, job) in jobs.drain(..promised) {
+        for job in jobs.drain(..promised) {
             self.stamp = self.stamp.next(None);
             self.ready.push(self.stamp, &mut Some(job), 0);
             self.accepted += 1;
         }
-        jobs.into_iter().map(|(_, job)| job).chain(self.lanes.drain()).collect()
+        jobs.into_iter().chain(self.lanes.drain()).collect()
     }
 
     /// Whether a task may yet become runnable, even after shutdown.

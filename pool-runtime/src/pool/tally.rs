@@ -76,11 +76,13 @@ impl Tally {
     }
 
     #[inline(always)]
-    pub fn end(&self, engine: &Engine, began: Option<Moment>, ending: &Ending) {
+    pub fn end(&self, engine: &Engine, began: Option<Moment>, ending: Ending) {
         if let Some(began) = began {
             self.end_timed(engine, began);
         }
-        self.account.note(ending.outcome());
+        if let Some(failure) = ending.into_failure() {
+            self.account.note(&failure);
+        }
     }
 
     #[cold]

@@ -1,78 +1,78 @@
 //! Values by priority, and in order of arrival within one.
 //!
-//! Tasks mostly have a few priorities, so a list for each beats a heap several times over.
+//! Tasks mostly have a few priorities, so a ring for each beats a heap several times over.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use super::Linked;
 
+/// A value, and the slots of its neighbours in the ring of its priority.
+struct Member<T> {
+    value: T,
+    priority: i32,
+    earlier: u32,
+    later: u32,
+}
+
 pub(crate) struct Buckets<T> {
-    /// Each with the number of its arrival, to tell it from an earlier user of its slot.
-    values: Linked<(u32, T)>,
-    /// Slots and arrivals. Those of removed values stay until they are met or swept.
-    lists: BTreeMap<i32, VecDeque<(u32, u32)>>,
-    arrivals: u32,
-    removed: usize,
+    members: Linked<Member<T>>,
+    /// The earliest arrival of each priority that has one.
+    firsts: BTreeMap<i32, u32>,
 }
 
 impl<T> Default for Buckets<T> {
     fn default() -> Self {
-        Self { values: Linked::default(), lists: BTreeMap::new(), arrivals: 0, removed: 0 }
+        Self { members: Linked::default(), firsts: BTreeMap::new() }
     }
 }
 
 impl<T> Buckets<T> {
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.members.len()
     }
 
     pub fn next_slot(&self) -> u32 {
-        self.values.next_slot()
+        self.members.next_slot()
     }
 
     pub fn oldest(&self) -> Option<(u32, &T)> {
-        self.values.iter().next().map(|(slot, (_, value))| (slot, value))
+        self.members.iter().next().map(|(slot, member)| (slot, &member.value))
     }
 
     #[inline]
     pub fn push(&mut self, priority: i32, value: T) {
-        self.arrivals = self.arrivals.wrapping_add(1);
-        let slot = self.values.push_back((self.arrivals, value));
-        self.lists.entry(priority).or_default().push_back((slot, self.arrivals));
+        let slot = self.next_slot();
+        self.members.push_back(Member { value, priority, earlier: slot, later: slot });
+        let first = *self.firsts.entry(priority).or_insert(slot);
+        let last = self.members[first].earlier;
+        self.link(last, slot);
+        self.link(slot, first);
     }
 
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        loop {
-            let mut highest = self.lists.last_entry()?;
-            let Some((slot, arrival)) = highest.get_mut().pop_front() else {
-                highest.remove();
-                continue;
-            };
-            match self.values.remove_if(slot, |(own, _)| *own == arrival) {
-                Some((_, value)) => return Some(value),
-                None => self.removed -= 1,
-            }
-        }
+        let (_, &first) = self.firsts.last_key_value()?;
+        self.remove_if(first, |_| true)
     }
 
+    #[inline]
     pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        let (_, value) = self.values.remove_if(slot, |(_, value)| is_it(value))?;
-        self.removed += 1;
-        if self.removed > self.len() {
-            self.sweep();
+        let &Member { priority, earlier, later, .. } =
+            self.members.get(slot).filter(|member| is_it(&member.value))?;
+        self.link(earlier, later);
+        self.members.prefetch(self.members[later].later);
+        match self.firsts.entry(priority) {
+            Entry::Occupied(only) if later == slot => _ = only.remove(),
+            Entry::Occupied(mut first) if *first.get() == slot => _ = first.insert(later),
+            _ => {}
         }
-        Some(value)
+        Some(self.members.remove(slot)?.value)
     }
 
-    /// Forgets removed values, and gives back the memory of lists that have emptied.
-    pub fn sweep(&mut self) {
-        self.removed = 0;
-        self.lists.retain(|_, list| {
-            list.retain(|(slot, arrival)| {
-                self.values.get(*slot).is_some_and(|(own, _)| own == arrival)
-            });
-            !list.is_empty()
-        });
+    #[inline]
+    fn link(&mut self, earlier: u32, later: u32) {
+        self.members[earlier].later = later;
+        self.members[later].earlier = earlier;
     }
 }

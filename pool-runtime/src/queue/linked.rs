@@ -1,5 +1,9 @@
 //! A list in order of arrival, with removal by slot in constant time.
 
+use std::ops::{Index, IndexMut};
+
+use crate::platform;
+
 const NONE: u32 = u32::MAX;
 /// A list that empties keeps no more nodes than this.
 const KEPT_WHEN_EMPTY: usize = 1024;
@@ -52,6 +56,13 @@ impl<T> Linked<T> {
         self.nodes.get(slot as usize)?.value.as_ref()
     }
 
+    #[inline]
+    pub fn prefetch(&self, slot: u32) {
+        let node = self.nodes.as_ptr().wrapping_add(slot as usize);
+        platform::prefetch(node);
+        platform::prefetch(node.wrapping_add(1).wrapping_byte_sub(1));
+    }
+
     pub fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
         self.nodes.get_mut(slot as usize)?.value.as_mut()
     }
@@ -79,22 +90,26 @@ impl<T> Linked<T> {
         self.get(slot).is_some_and(is_it).then(|| self.remove(slot))?
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, slot: u32) -> Option<T> {
-        let node = self.nodes.get_mut(slot as usize)?;
-        let value = node.value.take()?;
+        let node = self.nodes.get_mut(slot as usize).filter(|node| node.value.is_some())?;
         let (previous, next) = (node.previous, std::mem::replace(&mut node.next, self.free));
         self.join(previous, next);
         (self.free, self.len) = (slot, self.len - 1);
-        if self.len == 0 {
-            self.nodes.clear();
-            self.nodes.shrink_to(KEPT_WHEN_EMPTY);
-            self.free = NONE;
-        }
-        Some(value)
+        // Last, so that the value moves once: each copy stalls on the one before.
+        if self.len == 0 { self.remove_last(slot) } else { self.nodes[slot as usize].value.take() }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn remove_last(&mut self, slot: u32) -> Option<T> {
+        let value = self.nodes[slot as usize].value.take();
+        self.nodes.clear();
+        self.nodes.shrink_to(KEPT_WHEN_EMPTY);
+        self.free = NONE;
+        value
+    }
+
+    #[inline(always)]
     fn insert(&mut self, previous: u32, value: T, next: u32) -> u32 {
         let (slot, node) = (self.next_slot(), Node { value: Some(value), previous, next });
         assert!(slot != NONE, "a queue holds at most 2^32 - 1 values");
@@ -113,5 +128,21 @@ impl<T> Linked<T> {
         *self.nodes.get_mut(left as usize).map_or(&mut self.first, |node| &mut node.next) = right;
         *self.nodes.get_mut(right as usize).map_or(&mut self.last, |node| &mut node.previous) =
             left;
+    }
+}
+
+impl<T> Index<u32> for Linked<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, slot: u32) -> &T {
+        self.get(slot).expect("the slot holds a value")
+    }
+}
+
+impl<T> IndexMut<u32> for Linked<T> {
+    #[inline]
+    fn index_mut(&mut self, slot: u32) -> &mut T {
+        self.get_mut(slot).expect("the slot holds a value")
     }
 }

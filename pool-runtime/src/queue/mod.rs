@@ -37,7 +37,7 @@ mod store;
 
 pub use blocking::{BlockingQueue, InsertError};
 pub(crate) use buckets::Buckets;
-pub(crate) use fifo::{Fifo, Reader};
+pub(crate) use fifo::{Fifo, Reader, Reading};
 pub(crate) use heap::{Heap, Ranked};
 pub use kinds::{
     ArrayQueue, DelayQueue, Deque, LinkedQueue, PriorityQueue, SynchronousQueue, TransferQueue,

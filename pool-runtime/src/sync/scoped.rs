@@ -3,6 +3,8 @@
 
 use std::cell::Cell;
 
+use super::thread::LocalKey;
+
 /// It has no destructor, so it can be read while the thread or the process exits.
 pub(crate) struct Scoped<T>(Cell<*const T>);
 
@@ -25,10 +27,12 @@ impl<T> Scoped<T> {
         body()
     }
 
-    #[inline]
-    pub fn get<R>(&self, read: impl FnOnce(Option<&T>) -> R) -> R {
+    /// Calls `read` outside `LocalKey::with`, which is then small enough to be inlined.
+    #[inline(always)]
+    pub fn get<R>(key: &'static LocalKey<Self>, read: impl FnOnce(Option<&T>) -> R) -> R {
+        let value = key.with(|scoped| scoped.0.get());
         // SAFETY: the pointer is null, or was set by a call to `set` further up this thread's
         // stack (`Scoped` is not `Sync`), which borrows the value until after `read` returns.
-        read(unsafe { self.0.get().as_ref() })
+        read(unsafe { value.as_ref() })
     }
 }

@@ -13,6 +13,7 @@
 //!    read-modify-writes of one word, so the later sees the earlier, and no wake-up is lost.
 //! 5. The last reference frees the cell. By then the stage is empty, so a reference may outlive
 //!    whatever the closure borrowed, and dropping one runs no user code.
+//! 6. A thread that has every reference to itself cannot be raced, and may use plain stores.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -44,7 +45,7 @@ per_thread! {
 
 #[inline]
 pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
-    RUNNING.with(|running| running.get(read))
+    Scoped::get(&RUNNING, read)
 }
 
 /// What few tasks carry.
@@ -77,7 +78,8 @@ struct Side {
 
 enum Stage<F, T> {
     Pending(F),
-    Finished(Result<T, TaskError>),
+    Returned(T),
+    Failed(TaskError),
     Empty,
 }
 
@@ -87,8 +89,8 @@ struct Vtable {
     call: unsafe fn(NonNull<Header>, &mut Complaint),
     /// Drops what the stage holds, and leaves this error in it, or nothing.
     replace: unsafe fn(NonNull<Header>, Option<TaskError>),
-    /// Moves the result, if there is one, into an `Option<Result<T, TaskError>>`.
-    take: unsafe fn(NonNull<Header>, *mut ()),
+    /// Moves a value into an `Option<T>`, or returns an error. Apart, both travel in registers.
+    take: unsafe fn(NonNull<Header>, *mut ()) -> Option<TaskError>,
     free: unsafe fn(NonNull<Header>),
 }
 
@@ -121,29 +123,30 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
                     |stage| if let Stage::Pending(it) = stage { Some(it) } else { None },
                 )
             {
-                let finished = Stage::Finished(Ok(closure(complaint)));
+                let finished = Stage::Returned(closure(complaint));
                 cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.write(finished));
             }
         }
     }
 
     unsafe fn replace(cell: NonNull<Header>, error: Option<TaskError>) {
-        let new = error.map_or(Stage::Empty, |error| Stage::Finished(Err(error)));
+        let new = error.map_or(Stage::Empty, Stage::Failed);
         // SAFETY: the vtable's contract.
         let old =
             unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) };
-        if let Stage::Finished(Err(unread)) = old {
+        if let Stage::Failed(unread) = old {
             unread.report_unread();
         }
     }
 
-    unsafe fn take(cell: NonNull<Header>, out: *mut ()) {
+    unsafe fn take(cell: NonNull<Header>, out: *mut ()) -> Option<TaskError> {
         // SAFETY: the vtable's contract.
         unsafe {
-            let result = Self::take_part(cell, |stage| {
-                if let Stage::Finished(it) = stage { Some(it) } else { None }
+            let value = Self::take_part(cell, |stage| {
+                if let Stage::Returned(it) = stage { Some(it) } else { None }
             });
-            out.cast::<Option<Result<T, TaskError>>>().write(result);
+            out.cast::<Option<T>>().write(value);
+            Self::take_part(cell, |stage| if let Stage::Failed(it) = stage { Some(it) } else { None })
         }
     }
 
@@ -469,22 +472,29 @@ impl<T> Handle<T> {
         &self.cell
     }
 
+    #[inline]
+    pub fn sole(&mut self) -> Sole<'_> {
+        Sole(&self.cell)
+    }
+
     pub fn is_taken(&self) -> bool {
         self.later == Self::TAKEN
     }
 
     /// The result, if the task is done, was left one, and it has not been taken.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Option<Result<T, TaskError>> {
-        let (mut result, later) = (None, self.later);
-        if self.cell.is_done() {
-            // SAFETY: rule 3, and `T` is the type that the cell was made with.
-            unsafe { (self.cell.header().vtable.take)(self.cell.0, (&raw mut result).cast()) };
-            if std::mem::replace(&mut self.later, Self::TAKEN) > Self::TAKEN {
-                blocks::prefetch(later);
-            }
+        if !self.cell.is_done() {
+            return None;
         }
-        result
+        let (mut value, take) = (None, self.cell.header().vtable.take);
+        // SAFETY: rule 3, and `T` is the type that the cell was made with.
+        let error = unsafe { take(self.cell.0, (&raw mut value).cast()) };
+        let later = std::mem::replace(&mut self.later, Self::TAKEN);
+        if later > Self::TAKEN {
+            blocks::prefetch(later);
+        }
+        error.map_or_else(|| value.map(Ok), |error| Some(Err(error)))
     }
 }
 
@@ -495,5 +505,45 @@ impl<T> Drop for Handle<T> {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
             unsafe { self.cell.replace(None) }
         }
+    }
+}
+
+/// A handle that no other thread can be using (rule 6).
+pub(crate) struct Sole<'a>(&'a CellRef);
+
+impl Sole<'_> {
+    const UNSTARTED: usize = HANDLE + 2 * REFERENCE;
+
+    #[inline]
+    pub fn cell(&self) -> &CellRef {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn claim(&self, mut other: CellRef) -> Result<Claimant, CellRef> {
+        if self.change(&mut other, Self::UNSTARTED, Self::UNSTARTED | CLAIMED) {
+            Ok(Claimant(ManuallyDrop::new(other)))
+        } else {
+            Err(other)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn resolve(&self, mut claimant: Claimant) {
+        let running = Self::UNSTARTED | CLAIMED;
+        if self.change(&mut claimant.0, running, (running | DONE) - REFERENCE) {
+            std::mem::forget(claimant);
+        }
+    }
+
+    /// `from` counts two references, so it matches only if `other` and the handle's are all.
+    #[inline(always)]
+    fn change(&self, other: &mut CellRef, from: usize, to: usize) -> bool {
+        let state = &self.0.header().state;
+        let is_alone = other == self.0 && state.load(Acquire) == from;
+        if is_alone {
+            state.store(to, Relaxed);
+        }
+        is_alone
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cell::{self, Claimant, Extras};
 use super::inline::{Complaint, InlineFn};
-use super::{CellRef, Context, Failure, Handle, Place, Site, TaskError};
+use super::{CellRef, Context, Failure, Handle, Place, Site, Sole, TaskError};
 use crate::report;
 use crate::sync::Moment;
 
@@ -264,6 +264,11 @@ impl Ending {
     pub fn outcome(&self) -> &Outcome {
         self.0.as_deref().unwrap_or(&Outcome::Returned)
     }
+
+    #[inline]
+    pub fn into_failure(self) -> Option<Box<Outcome>> {
+        self.0
+    }
 }
 
 /// The sole right to run or fail a task. Its handle resolves when this is dropped.
@@ -274,6 +279,18 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
+    /// As `Job::claim`, with no atomic write, if the task is plain and only `handle` shares it.
+    #[inline(always)]
+    pub fn alone(site: &'static Site, cell: CellRef, handle: &Sole<'_>) -> Result<Self, CellRef> {
+        handle.claim(cell).map(|claimant| Self { site, claimant })
+    }
+
+    /// Resolves a task that has run, with no atomic write if only `handle` shares it.
+    #[inline(always)]
+    pub fn resolve_alone(self, handle: &Sole<'_>) {
+        handle.resolve(self.claimant);
+    }
+
     #[inline]
     pub fn site(&self) -> &'static Site {
         self.site

@@ -9,7 +9,7 @@ mod job;
 mod place;
 mod site;
 
-pub(crate) use cell::{CellRef, Handle, running};
+pub(crate) use cell::{CellRef, Handle, Sole, running};
 pub(crate) use context::{Context, Scope};
 pub(crate) use error::Cause;
 pub use error::{Failure, TaskError, WaitResult};

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::{CROWD_CHECK, Taken, Worker};
 use crate::pool::engine::Verdict;
-use crate::pool::forks::{Fork, Forks};
-use crate::pool::ready::Source;
+use crate::pool::forks::Fork;
+use crate::pool::ready::{Hold, Sorter, Source};
 use crate::pool::sampling::Stamp;
 use crate::pool::tally::Tally;
 use crate::pool::{Engine, TaskInfo};
 use crate::report;
 use crate::spec::Discipline;
 use crate::sync::Moment;
-use crate::task::{CellRef, Claim, Ending, Job, Place, Site};
+use crate::task::{CellRef, Claim, Ending, Job, Place, Site, Sole};
 
 /// What a worker did with a task, before its handle is told.
 enum Ran {
@@ -48,7 +48,7 @@ impl Worker {
             if job.as_ref().is_some_and(|job| job.cell().is_none()) {
                 let began = self.before(tally, *stamp, true);
                 let ending = Job::run_inline(job, tally.site, &self.engine.name);
-                self.after(tally, began, &ending, true);
+                self.after(tally, began, ending, true);
                 self.finish_and_poll(taken, tally, Ran::Detached);
             } else {
                 let ran = self.run_shared(tally, Job::take_parts(job), *stamp, true);
@@ -68,22 +68,30 @@ impl Worker {
     /// Counts this worker as free, resolves its task, and takes the next if there is one.
     #[inline(always)]
     fn finish_and_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
-        let engine = &self.engine;
-        let (Source::Fifo(reader), None) = (&self.source, &self.forks) else {
-            return self.finish_then_poll(next, tally, ran);
-        };
-        // One hold of the queue's lock usually does it all.
-        let mut reading = reader.lock();
-        let awaited = engine.progress.finish_chained();
+        match &self.source {
+            _ if self.steals => self.finish_then_poll(next, tally, ran),
+            Source::Fifo(reader) => self.finish_holding(reader.lock(), next, tally, ran),
+            Source::Sorted(sorter) => self.finish_sorted(sorter, next, tally, ran),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_sorted(&self, sorter: &Sorter, next: &mut Taken, tally: &Tally, ran: Ran) {
+        self.finish_holding(sorter.lock(), next, tally, ran);
+    }
+
+    /// One hold of the queue usually does it all.
+    #[inline(always)]
+    fn finish_holding(&self, mut hold: impl Hold, next: &mut Taken, tally: &Tally, ran: Ran) {
+        let awaited = self.engine.progress.finish_chained();
         // No task is taken while a waker has still to be called.
         let left = ran.conclude_quietly(tally);
         if left.is_none() && self.is_reviewed() {
-            next.stamp =
-                reading.pop_into(&mut next.job, self.streak.get() > 0, Job::prefetch).map(Stamp);
+            next.stamp = hold.take_into(&mut next.job, self.streak.get() > 0);
         }
-        drop(reading);
+        drop(hold);
         if awaited {
-            engine.make_room();
+ self.engine.make_room();
         }
         drop(left);
     }
@@ -91,7 +99,7 @@ impl Worker {
     /// The same in steps. A worker that has a fork to go on with is not free.
     #[inline(never)]
     fn finish_then_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
-        *next = Taken { job: self.forks.as_ref().and_then(Forks::pop), stamp: None };
+        *next = Taken { job: self.seat.forks.pop(), stamp: None };
         if next.job.is_none() {
             self.engine.finish();
         }
@@ -117,12 +125,17 @@ impl Worker {
             claim.set_error(self.engine.condemn(claim.site(), &Verdict::EXPIRED));
             return Ran::TooLate(claim);
         }
+        self.run_claimed(tally, &mut claim, stamp, shown);
+        Ran::Shared(claim)
+    }
+
+    #[inline(always)]
+    fn run_claimed(&self, tally: &Tally, claim: &mut Claim, stamp: Option<Stamp>, shown: bool) {
         let began = self.before(tally, stamp, shown);
         let ending = claim.run(&self.engine.name);
         // A destructor may take any time, so it runs while the worker still counts as busy.
         claim.drop_unread_result();
-        self.after(tally, began, &ending, shown);
-        Ran::Shared(claim)
+        self.after(tally, began, ending, shown);
     }
 
     /// Returns the time, if the task is timed. One inside another task is not `shown` in status.
@@ -139,9 +152,9 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn after(&self, tally: &Tally, began: Option<Moment>, ending: &Ending, shown: bool) {
+    fn after(&self, tally: &Tally, began: Option<Moment>, ending: Ending, shown: bool) {
         if !self.engine.hooks.is_empty() {
-            self.engine.call_task_hooks(tally.site, Some(ending));
+            self.engine.call_task_hooks(tally.site, Some(&ending));
         }
         if shown {
             self.seat.end_task();
@@ -149,19 +162,40 @@ impl Worker {
         tally.end(&self.engine, began, ending);
     }
 
+    #[inline(always)]
+    pub(super) fn join_fork(&self, handle: Sole<'_>) -> bool {
+        let Some((site, cell)) = self.seat.forks.take(handle.cell()) else { return false };
+        let tally = self.tallies.of(&self.engine, site);
+        match Claim::alone(site, cell, &handle) {
+            Ok(mut claim) => {
+                self.run_claimed(&tally, &mut claim, None, false);
+                tally.complete();
+                claim.resolve_alone(&handle);
+            }
+            Err(cell) => self.run_inside(&tally, Some((site, cell))),
+        }
+        true
+    }
+
+    /// Runs a task within the current one.
+    #[inline(never)]
+    fn run_inside(&self, tally: &Tally, task: Option<Fork>) {
+        drop(self.run_shared(tally, task, None, false).conclude_quietly(tally));
+    }
+
     pub(super) fn help(&self, site: &'static Site, cell: &CellRef) -> bool {
-        let forks = self.forks.as_ref().filter(|_| cell.place() == Place::Forked);
-        let task = match forks {
-            Some(forks) if !cell.is_claimed() => Some(forks.take(site, cell)),
-            _ if self.engine.discipline == Discipline::Strict => None,
-            _ => Job::take_parts(&mut self.engine.withdraw_runnable(cell)),
+        let task = if cell.place() == Place::Forked && !cell.is_claimed() {
+            // One in another worker's deque is left there, and goes inert.
+            self.seat.forks.take(cell).or_else(|| Some((site, cell.clone())))
+        } else if self.engine.discipline == Discipline::Strict {
+            None
+        } else {
+            Job::take_parts(&mut self.engine.withdraw_runnable(cell))
         };
         if task.is_none() {
             return false;
         }
-        let tally = self.tallies.of(&self.engine, site);
-        drop(self.run_shared(&tally, task, None, false).conclude_quietly(&tally));
-        forks.inspect(|forks| forks.drop_spent());
+        self.run_inside(&self.tallies.of(&self.engine, site), task);
         true
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::{CROWD_CHECK, Taken, Worker};
 use crate::pool::PoolState;
 use crate::pool::activity::Seat;
-use crate::pool::forks::Forks;
-use crate::pool::ready::Source;
-use crate::pool::sampling::{SLOW_TASK, Stamp};
+
+use crate::pool::ready::{Hold, Source};
+use crate::pool::sampling::SLOW_TASK;
 use crate::pool::state::{Mark, Scout, State};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
@@ -46,21 +46,16 @@ impl Worker {
 
     /// Takes a task from the queue, if there is one.
     pub(super) fn poll(&self, taken: &mut Taken) -> bool {
-        match &self.source {
-            Source::Fifo(reader) => {
-                taken.stamp = reader.lock().pop_into(&mut taken.job, false, |_| ()).map(Stamp)
-            }
-            Source::Sorted(occupied) if occupied.load(Relaxed) => {
-                (taken.stamp, taken.job) = self.engine.state.lock().ready.pop().unzip();
-            }
-            Source::Sorted(_) => {}
-        }
+        taken.stamp = match &self.source {
+            Source::Fifo(reader) => reader.lock().take_into(&mut taken.job, false),
+            Source::Sorted(sorter) => sorter.lock().take_into(&mut taken.job, false),
+        };
         taken.job.is_some()
     }
 
     fn poll_or_steal(&self, taken: &mut Taken) -> bool {
-        if let (false, Some(forks)) = (self.poll(taken), &self.forks) {
-            *taken = Taken { job: forks.steal(&self.engine), stamp: None };
+        if !self.poll(taken) && self.steals {
+            *taken = Taken { job: self.engine.steal(), stamp: None };
         }
         taken.job.is_some()
     }
@@ -68,7 +63,7 @@ impl Worker {
     /// Finds the next task, sleeping if need be. Returns false if the worker has retired instead.
     pub(super) fn search(&self, taken: &mut Taken) -> bool {
         // The destructor of an unread result may have forked after the worker counted as free.
-        if let Some(fork) = self.forks.as_ref().and_then(Forks::pop) {
+        if let Some(fork) = self.seat.forks.pop() {
             self.engine.state.lock().accepted += 1;
             *taken = Taken { job: Some(fork), stamp: None };
             return true;
@@ -131,7 +126,7 @@ impl Worker {
             let mortal = state.threads > spec.core || spec.core_timeout;
             let mut since = || *idle_since.get_or_insert_with(|| engine.clock.now());
             let deadline = if mortal { since() + spec.keep_alive } else { Moment::NEVER };
-            if self.forks.is_some() && engine.has_forks_after_asking(&state) {
+            if self.steals && engine.has_forks_after_asking(&state) {
                 return true;
             }
             if engine.clock.has_reached(deadline)
@@ -202,7 +197,7 @@ impl State {
     /// Stops counting a worker as one of the pool's threads.
     pub fn vacate(&mut self, seat: &Arc<Seat>) {
         self.threads -= 1;
-        self.submitted += seat.forked();
+        self.submitted += seat.forks.pushed();
         self.seats.retain(|other| !Arc::ptr_eq(other, seat));
         self.ready.trim();
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::activity::Seat;
-use super::forks::Forks;
+
 use super::launch::Launch;
 use super::ready::Source;
 use super::sampling::Stamp;
@@ -19,7 +19,7 @@ use crate::report;
 use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Parker, Scoped, Spinner, per_thread};
-use crate::task::{CellRef, Job, Site};
+use crate::task::{CellRef, Job, Site, Sole};
 
 /// A worker checks whether it is needed after each this many tasks in a row.
 const CROWD_CHECK: usize = 1024;
@@ -30,9 +30,9 @@ per_thread! {
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
-
     pub seat: Arc<Seat>,
-    pub forks: Option<Forks>,
+    /// Whether the pool is work-stealing.
+    steals: bool,
     /// What the worker was started under.
     setup: Arc<Setup>,
     source: Source,
@@ -51,14 +51,14 @@ pub(super) struct Worker {
 }
 
 /// Calls `act` if this thread is one of `engine`'s workers.
-#[inline]
+#[inline(always)]
 pub(super) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> Option<R> {
     with_any(|worker| worker.filter(|worker| Arc::ptr_eq(&worker.engine, engine)).map(act))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn with_any<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
-    CURRENT.with(|current| current.get(act))
+    Scoped::get(&CURRENT, act)
 }
 
 pub(super) fn is_current(engine: &Arc<Engine>) -> bool {
@@ -70,10 +70,10 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 }
 
 /// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
     with(engine, |worker| {
-        worker.forks.as_ref().is_some_and(|forks| forks.push(engine, &worker.seat, job))
+        worker.seat.forks.push(engine, job)
     }) == Some(true)
 }
 
@@ -84,20 +84,24 @@ pub(super) fn help(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) ->
     with(engine, |worker| worker.help(site, cell)) == Some(true)
 }
 
+/// As `help`, for the usual join of a fork: by its own worker, with nothing else attached to it.
+#[inline(never)]
+pub(super) fn join_fork(engine: &Arc<Engine>, handle: Sole<'_>) -> bool {
+    with(engine, |worker| worker.join_fork(handle)) == Some(true)
+}
+
 /// The whole life of a worker.
 pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     engine.baseline.apply(&engine.name, Some(&launch.setup.spec.threads));
-    let forks = (engine.discipline == Discipline::Stealing).then(Forks::new);
-    let seat = Arc::new(Seat::new(name, forks.as_ref().map(Forks::stealer)));
+    let seat = Arc::new(Seat::new(name));
     let mut state = engine.state.lock();
     state.seats.push(seat.clone());
     let source = state.ready.source();
     drop(state);
     let worker = Worker {
         engine: engine.clone(),
-
         seat,
-        forks,
+        steals: engine.discipline == Discipline::Stealing,
         setup: launch.setup,
         source,
         parker: Parker::new(),
