@@ -103,7 +103,11 @@ pub fn pools(kinds: &[&str], workers: usize) -> Vec<Contender> {
         let mut jvm = Jvm::start(kind, workers);
         Contender::new("JDK", move |workload, tasks| jvm.run(workload, tasks))
     };
-    kinds.iter().filter(|_| Peers::wanted() == Peers::All && version().is_some()).map(start).collect()
+    kinds
+        .iter()
+        .filter(|_| Peers::wanted() == Peers::All && version().is_some())
+        .map(start)
+        .collect()
 }
 
 pub fn all(workers: usize) -> Vec<Contender> {

@@ -9,7 +9,6 @@ use crate::{jdk, ours, peers, probes};
 
 const SIZES: [usize; 3] = [2, 16, 64];
 
-
 fn field(workers: usize) -> Vec<Contender> {
     let rust = if Peers::wanted() == Peers::None { Vec::new() } else { peers::all(workers) };
     [ours::Linked::sized(workers)].into_iter().chain(rust).chain(jdk::all(workers)).collect()

@@ -13,7 +13,6 @@ use crate::platform::OsThread;
 use crate::report::lock;
 use crate::sync::{Clock, MODELLED, Moment, thread};
 
-
 const UNKNOWN: u64 = u64::MAX;
 
 /// How a worker has spent the time that it had a task. Waiting for a CPU is neither.

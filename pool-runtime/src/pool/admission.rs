@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::task::Wake;
+use std::time::Duration;
 
 use super::engine::Verdict;
 use super::lanes::Key;
@@ -44,7 +45,8 @@ impl Engine {
     }
 
     /// The fast path for a task with only a delay.
-    pub(super) fn try_delay(self: &Arc<Self>, job: &mut Option<Job>, due: Moment) {
+    pub(super) fn try_delay(self: &Arc<Self>, job: &mut Option<Job>, delay: Duration) {
+        let due = self.clock.now() + delay;
         let mut state = self.state.lock();
         let is_open = state.timers.horizon.is_none();
         let Some(job) =
@@ -54,8 +56,8 @@ impl Engine {
         };
         state.submitted += 1;
         state.limit = state.limit.saturating_sub(1);
-        state.timers.delay(job, due, &Terms::default());
-        if !state.timers.will_wake_by(due) {
+        let look_at = state.timers.delayed.push_plain(job, due, delay);
+        if !state.timers.will_wake_by(look_at) {
             self.settle(state);
         }
     }
@@ -176,7 +178,9 @@ impl Engine {
     pub(super) fn place(&self, state: &mut State, job: Job, terms: &Terms) {
         state.timers.watch_deadline(&job, terms);
         let runnable = match (&terms.key, terms.due) {
-            (_, Some(due)) => return state.timers.delay(job, due, terms),
+            (_, Some(due)) => {
+                return state.timers.delayed.push(job, due, terms.priority, terms.periodic);
+            }
             (Some(key), None) => state.lanes.enter(key, job, terms.priority),
             (None, None) => Some(job),
         };

@@ -191,7 +191,7 @@ impl Engine {
         state.watch(&self.progress);
         let room =
             state.load() < state.threads || state.threads < state.ceiling || state.has_slot();
-        let delay_room = state.timers.len() > 0 && state.has_slot_for_delay();
+        let delay_room = state.timers.delayed.len() > 0 && state.has_slot_for_delay();
         let waker = (room || delay_room || state.phase != PoolState::Running)
             .then(|| state.blocked.notify_all().next())?;
         if !state.blocked.has_sleeper_among_first(reach) {
@@ -225,15 +225,15 @@ impl Engine {
     }
 
     /// Takes a task out of the pool, if it is waiting there.
-    pub(super) fn withdraw(self: &Arc<Self>, cell: &CellRef) -> Option<Job> {
+    pub(super) fn withdraw(self: &Arc<Self>, cell: &CellRef) -> Option<CellRef> {
         let mut state = self.state.lock();
         let was_delayed = matches!(cell.place(), Place::Delayed(_));
-        let job = state.withdraw(cell)?;
+        let withdrawn = state.withdraw(cell)?;
         // One timer fewer of many matters only to those who wait for room.
-        if !(was_delayed && state.timers.len() > 0 && state.blocked.is_empty()) {
+        if !(was_delayed && state.timers.delayed.len() > 0 && state.blocked.is_empty()) {
             self.settle(state);
         }
-        Some(job)
+        Some(withdrawn)
     }
 
     /// Counts a task that will never run, and makes its error.
@@ -273,7 +273,7 @@ impl Engine {
         if cell.is_claimed() {
             return None;
         }
-        self.withdraw(cell).and_then(Job::claim).or_else(|| {
+        self.withdraw(cell).and_then(|cell| Job::from_parts((site, cell)).claim()).or_else(|| {
             // It is on its way to or from the queue, so it is looked for again once it is ours.
             Job::second(site, cell).claim().inspect(|_| drop(self.withdraw(cell)))
         })

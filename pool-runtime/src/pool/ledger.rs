@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-
 use super::histogram::Recorder;
 use super::solo::Solo;
 use super::{FunctionStats, Outcomes};

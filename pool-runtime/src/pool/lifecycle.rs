@@ -49,7 +49,7 @@ impl Engine {
     fn stop_timers(self: &Arc<Self>, mut state: Guard<'_, State>, horizon: Moment) {
         let horizon = horizon.min(state.timers.horizon.unwrap_or(Moment::NEVER));
         state.timers.horizon = Some(horizon);
-        let (periodic, late) = state.timers.remove_after(horizon + Duration::from_nanos(1));
+        let (periodic, late) = state.timers.delayed.remove_after(horizon + Duration::from_nanos(1));
         let blocked: Vec<_> = state.blocked.notify_all().collect();
         self.settle(state);
         wake_all(blocked);
@@ -65,7 +65,7 @@ impl Engine {
         state.refresh(&self.progress);
         let mut jobs = state.drain();
         jobs.extend(state.seats.iter().flat_map(|seat| std::iter::from_fn(|| seat.forks.steal())));
-        let (periodic, delayed) = state.timers.remove_after(Moment(0));
+        let (periodic, delayed) = state.timers.delayed.remove_after(Moment(0));
         jobs.extend(delayed);
         let mut wakers: Vec<_> = state.nappers.notify_all().collect();
         wakers.extend(state.blocked.notify_all());

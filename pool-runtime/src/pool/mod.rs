@@ -6,6 +6,7 @@
 
 mod activity;
 mod admission;
+mod agenda;
 mod deadlock;
 mod engine;
 mod events;

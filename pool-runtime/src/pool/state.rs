@@ -229,12 +229,13 @@ impl State {
 
     /// Tasks that take a slot without being runnable yet.
     fn held(&self) -> usize {
-        self.lanes.waiting() + if self.spec().honours_delay() { self.timers.one_shots() } else { 0 }
+        self.lanes.waiting()
+            + if self.spec().honours_delay() { self.timers.delayed.one_shots() } else { 0 }
     }
 
     /// Accepted tasks that no worker has, or is free for. The next run of a schedule is not one.
     pub fn queued(&self) -> usize {
-        self.backlog() + self.lanes.waiting() + self.timers.one_shots()
+        self.backlog() + self.lanes.waiting() + self.timers.delayed.one_shots()
     }
 
     pub fn has_slot(&self) -> bool {
@@ -246,7 +247,7 @@ impl State {
         if self.spec().honours_delay() {
             self.has_slot()
         } else {
-            self.timers.one_shots() < self.spec().capacity.max(DEFAULT_CAPACITY)
+            self.timers.delayed.one_shots() < self.spec().capacity.max(DEFAULT_CAPACITY)
         }
     }
 
@@ -331,12 +332,15 @@ impl State {
         waiter
     }
 
-    /// Takes a task out of wherever it waits, freeing its slot.
-    pub fn withdraw(&mut self, cell: &CellRef) -> Option<Job> {
+    /// Takes a task out of wherever it waits, freeing its slot. Returns the pool's reference to it.
+    pub fn withdraw(&mut self, cell: &CellRef) -> Option<CellRef> {
+        let reference = |mut job| Some(Job::take_parts(&mut job)?.1);
         match cell.place() {
-            Place::Queued(key) => self.ready.remove(key, cell).inspect(|_| self.accepted -= 1),
-            Place::Delayed(slot) => self.timers.remove(slot, cell),
-            Place::InLane { lane, slot } => self.lanes.remove(lane, slot, cell),
+            Place::Queued(key) => {
+                reference(self.ready.remove(key, cell)).inspect(|_| self.accepted -= 1)
+            }
+            Place::Delayed(slot) => reference(self.timers.delayed.remove(slot, cell)),
+            Place::InLane { lane, slot } => reference(self.lanes.remove(lane, slot, cell)),
             Place::InTransit | Place::Forked | Place::Running(_) => None,
         }
     }
@@ -347,7 +351,7 @@ impl State {
         let queued = queued.inspect(|_| self.accepted -= 1);
         queued
             .or_else(|| self.lanes.remove_oldest())
-            .or_else(|| self.spec().honours_delay().then(|| self.timers.remove_oldest())?)
+            .or_else(|| self.spec().honours_delay().then(|| self.timers.delayed.remove_oldest())?)
     }
 
     /// Takes out every runnable task that no worker is free for, in the order they would have
@@ -367,7 +371,7 @@ impl State {
     /// Whether a task may yet become runnable, even after shutdown.
     pub fn expects_work(&self) -> bool {
         let may_fork = self.spec().discipline == Discipline::Stealing && self.load() > 0;
-        self.timers.len() > 0 || self.lanes.waiting() > 0 || may_fork
+        self.timers.delayed.len() > 0 || self.lanes.waiting() > 0 || may_fork
     }
 
     pub fn is_idle(&self) -> bool {

@@ -255,10 +255,11 @@ impl Engine {
             active: state.load().min(state.threads),
             largest: state.largest.max(state.seats.len()),
             queued: state.queued() + state.seats.iter().map(|seat| seat.forks.len()).sum::<usize>(),
-            scheduled: state.timers.len() - state.timers.one_shots(),
+            scheduled: state.timers.delayed.len() - state.timers.delayed.one_shots(),
             blocked: state.blocked.len(),
             keys: state.lanes.keys(),
-            submitted: state.submitted + state.seats.iter().map(|seat| seat.forks.pushed()).sum::<u64>(),
+            submitted: state.submitted
+                + state.seats.iter().map(|seat| seat.forks.pushed()).sum::<u64>(),
         };
         Stats::new(gauges, outcomes)
     }
@@ -301,6 +302,7 @@ impl Engine {
         let mut state = self.state.lock();
         state.refresh(&self.progress);
         state.backlog() > 0
-            || (state.load() >= state.threads && state.seats.iter().any(|seat| seat.forks.len() > 0))
+            || (state.load() >= state.threads
+                && state.seats.iter().any(|seat| seat.forks.len() > 0))
     }
 }

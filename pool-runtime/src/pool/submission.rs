@@ -72,7 +72,7 @@ impl Pool {
                 engine.try_enqueue(job, priority)
             }
             Options { priority: None, delay: Some(delay), .. } if self.prepare(job) => {
-                engine.try_delay(job, engine.clock.now() + delay)
+                engine.try_delay(job, delay)
             }
             _ => {}
         }

@@ -76,11 +76,11 @@ impl Engine {
             self.name
         ));
         let mut state = self.state.lock();
-        let delayed: Vec<_> = std::iter::from_fn(|| state.timers.remove_oldest()).collect();
+        let delayed: Vec<_> = std::iter::from_fn(|| state.timers.delayed.remove_oldest()).collect();
         state.timers.forget_watches();
         (state.timers.timekeeper, state.live) = (Timekeeper::Absent, state.live - 1);
         // Settling a pool that still needs the thread would try again at once.
-        if is_over(&state) || (state.load() == 0 && state.timers.len() == 0) {
+        if is_over(&state) || (state.load() == 0 && state.timers.delayed.len() == 0) {
             self.settle(state)
         } else {
             drop(state)
@@ -118,8 +118,9 @@ impl Engine {
         // `NEVER` is never, even on a clock that has been advanced to the end.
         let now = self.clock.now().min(Moment(Moment::NEVER.0 - 1));
         let mut wakers = Vec::new();
+        state.timers.delayed.sort_ahead(now, BATCH);
         for _ in 0..BATCH {
-            let Some((_, delayed)) = state.timers.pop_due(now) else { break };
+            let Some(delayed) = state.timers.delayed.pop_due(now) else { break };
             wakers.extend(state.release(delayed.job, delayed.priority, &self.clock));
         }
         while let Some(turn) = state.timers.pop_alarm(now) {

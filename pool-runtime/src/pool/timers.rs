@@ -4,15 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::admission::Terms;
-use crate::queue::{Heap, Ranked};
+use super::agenda::Agenda;
+use crate::queue::Heap;
 use crate::sync::{Moment, Parker, Turn};
-use crate::task::{CellRef, Job, Place, Site};
-
-pub(super) struct Delayed {
-    pub job: Job,
-    pub priority: i32,
-    pub periodic: bool,
-}
+use crate::task::{CellRef, Job, Site};
 
 /// The thread that acts on timers.
 #[derive(Default)]
@@ -30,8 +25,7 @@ pub(super) enum Timekeeper {
 
 #[derive(Default)]
 pub(super) struct Timers {
-    delayed: Ranked<Moment, Delayed>,
-    periodic: usize,
+    pub delayed: Agenda,
     /// Tasks that have started stay here until they are swept, so a worker need not come by.
     deadlines: Heap<Moment, (&'static Site, CellRef)>,
     /// The number of deadlines after the last sweep.
@@ -46,34 +40,18 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    /// Tasks that wait for their time.
-    pub fn len(&self) -> usize {
-        self.delayed.len()
-    }
-
-    pub fn one_shots(&self) -> usize {
-        self.delayed.len() - self.periodic
-    }
-
     pub fn is_monitoring(&self) -> bool {
         self.monitor.is_some()
     }
 
     /// Whether time alone may yet free a slot.
     pub fn has_pending(&self) -> bool {
-        self.deadlines.len() > 0 || self.one_shots() > 0
+        self.deadlines.len() > 0 || self.delayed.one_shots() > 0
     }
 
     pub fn is_past_horizon(&self, terms: &Terms) -> bool {
         self.horizon
             .is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
-    }
-
-    #[inline]
-    pub fn delay(&mut self, job: Job, due: Moment, terms: &Terms) {
-        job.set_place(Place::Delayed(self.delayed.next_slot()));
-        self.periodic += usize::from(terms.periodic);
-        self.delayed.push(due, Delayed { job, priority: terms.priority, periodic: terms.periodic });
     }
 
     pub fn watch_deadline(&mut self, job: &Job, terms: &Terms) {
@@ -86,41 +64,6 @@ impl Timers {
         if self.deadlines.sweep(self.swept_to, |_, (_, cell)| !cell.is_claimed()) {
             self.swept_to = self.deadlines.len();
         }
-    }
-
-    pub fn remove(&mut self, slot: u32, cell: &CellRef) -> Option<Job> {
-        let delayed = self.delayed.remove_if(slot, |delayed| delayed.job.is(cell))?;
-        Some(self.left(delayed).job)
-    }
-
-    pub fn remove_oldest(&mut self) -> Option<Job> {
-        let (slot, _) = self.delayed.iter().find(|(_, delayed)| !delayed.periodic)?;
-        Some(self.delayed.remove_if(slot, |_| true)?.job)
-    }
-
-    /// Takes out every run of a schedule, and apart from them every task due at or after
-    /// `horizon`, soonest first.
-    pub fn remove_after(&mut self, horizon: Moment) -> (Vec<Job>, Vec<Job>) {
-        let (mut periodic, mut late) = (Vec::new(), Vec::new());
-        let all: Vec<_> = std::iter::from_fn(|| self.pop_due(Moment::NEVER)).collect();
-        for (due, delayed) in all {
-            if delayed.periodic {
-                periodic.push(delayed.job);
-            } else if due >= horizon {
-                late.push(delayed.job);
-            } else {
-                delayed.job.set_place(Place::Delayed(self.delayed.next_slot()));
-                self.delayed.push(due, delayed);
-            }
-        }
-        (periodic, late)
-    }
-
-    /// The next task due by `time`, and when it was due.
-    pub fn pop_due(&mut self, time: Moment) -> Option<(Moment, Delayed)> {
-        let due = self.delayed.first_rank().filter(|&due| due <= time)?;
-        let delayed = self.delayed.pop()?;
-        Some((due, self.left(delayed)))
     }
 
     /// The next task whose deadline has come by `time`. It may have started.
@@ -151,7 +94,7 @@ impl Timers {
     pub fn next(&mut self) -> Option<Moment> {
         let deadline = self.deadlines.peek().map(|(deadline, _)| *deadline);
         let alarm = self.alarms.first().map(|(at, _)| *at);
-        [self.delayed.first_rank(), deadline, alarm, self.monitor].into_iter().flatten().min()
+        [self.delayed.next(), deadline, alarm, self.monitor].into_iter().flatten().min()
     }
 
     pub fn will_wake_by(&self, time: Moment) -> bool {
@@ -171,10 +114,5 @@ impl Timers {
             // One that sleeps for a timer that is gone should be counting down to retirement.
             Timekeeper::Asleep { until, idle, .. } => next.map_or(!idle, |next| next < until),
         }
-    }
-
-    fn left(&mut self, delayed: Delayed) -> Delayed {
-        self.periodic -= usize::from(delayed.periodic);
-        delayed
     }
 }

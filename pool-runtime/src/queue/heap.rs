@@ -3,8 +3,6 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::Linked;
-
 /// Dead entries that a heap may hold beyond as many as it has live ones.
 const SLACK: usize = 64;
 
@@ -52,8 +50,18 @@ impl<R: Ord, T> Heap<R, T> {
     }
 
     pub fn push(&mut self, rank: R, value: T) {
+        let arrival = self.next_arrival();
+        self.push_arrived(rank, arrival, value);
+    }
+
+    /// A place in the order of arrival, for a value that may be pushed later.
+    pub fn next_arrival(&mut self) -> u64 {
         self.arrivals += 1;
-        self.entries.push(Entry { rank, arrival: self.arrivals, value });
+        self.arrivals
+    }
+
+    pub fn push_arrived(&mut self, rank: R, arrival: u64, value: T) {
+        self.entries.push(Entry { rank, arrival, value });
     }
 
     pub fn peek(&self) -> Option<(&R, &T)> {
@@ -66,6 +74,11 @@ impl<R: Ord, T> Heap<R, T> {
             self.entries.shrink_to(16 * SLACK);
         }
         Some((entry.rank, entry.value))
+    }
+
+    /// Drops the first entry if it is dead. Returns whether it did.
+    pub fn pop_if(&mut self, is_dead: impl FnOnce(u64, &T) -> bool) -> bool {
+        self.entries.peek().is_some_and(|it| is_dead(it.arrival, &it.value)) && self.pop().is_some()
     }
 
     /// Removes the match that would have come out first.
@@ -90,65 +103,4 @@ impl<R: Ord, T> Heap<R, T> {
         }
         due
     }
-}
-
-/// A heap that can also give up its earliest arrival, or any value by its slot, in constant time.
-pub(crate) struct Ranked<R, T> {
-    /// Each with the low bits of its arrival, to tell it from an earlier user of the slot.
-    values: Linked<(u32, T)>,
-    order: Heap<R, u32>,
-}
-
-impl<R: Ord, T> Default for Ranked<R, T> {
-    fn default() -> Self {
-        Self { values: Linked::default(), order: Heap::default() }
-    }
-}
-
-impl<R: Ord + Copy, T> Ranked<R, T> {
-    pub fn len(&self) -> usize {
-        self.values.len()
-    }
-
-    pub fn next_slot(&self) -> u32 {
-        self.values.next_slot()
-    }
-
-    #[inline]
-    pub fn push(&mut self, rank: R, value: T) {
-        self.order.push(rank, self.values.next_slot());
-        self.values.push_back((self.order.arrivals as u32, value));
-    }
-
-    /// The slots and values, in order of arrival.
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        self.values.iter().map(|(slot, (_, value))| (slot, value))
-    }
-
-    pub fn first_rank(&mut self) -> Option<R> {
-        loop {
-            let first = self.order.entries.peek()?;
-            if holds(&self.values, first.value, first.arrival) {
-                return Some(first.rank);
-            }
-            self.order.pop();
-        }
-    }
-
-    pub fn pop(&mut self) -> Option<T> {
-        self.first_rank()?;
-        let (_, slot) = self.order.pop()?;
-        Some(self.values.remove(slot)?.1)
-    }
-
-    #[inline]
-    pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        let (_, value) = self.values.remove_if(slot, |(_, value)| is_it(value))?;
-        self.order.sweep(self.values.len(), |arrival, &slot| holds(&self.values, slot, arrival));
-        Some(value)
-    }
-}
-
-fn holds<T>(values: &Linked<(u32, T)>, slot: u32, arrival: u64) -> bool {
-    values.get(slot).is_some_and(|(tag, _)| *tag == arrival as u32)
 }

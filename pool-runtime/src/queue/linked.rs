@@ -67,12 +67,17 @@ impl<T> Linked<T> {
         self.nodes.get_mut(slot as usize)?.value.as_mut()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        let after = |&slot: &u32| Some(self.nodes[slot as usize].next).filter(|&next| next != NONE);
-        std::iter::successors(self.first(), after).filter_map(|slot| Some((slot, self.get(slot)?)))
+    /// The slot that follows one in use.
+    pub fn after(&self, slot: u32) -> Option<u32> {
+        Some(self.nodes[slot as usize].next).filter(|&next| next != NONE)
     }
 
-    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        std::iter::successors(self.first(), |&slot| self.after(slot))
+            .map(|slot| (slot, &self[slot]))
+    }
+
+    #[inline(always)]
     pub fn push_back(&mut self, value: T) -> u32 {
         self.insert(self.last, value, NONE)
     }

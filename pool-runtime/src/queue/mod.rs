@@ -38,7 +38,7 @@ mod store;
 pub use blocking::{BlockingQueue, InsertError};
 pub(crate) use buckets::Buckets;
 pub(crate) use fifo::{Fifo, Reader, Reading};
-pub(crate) use heap::{Heap, Ranked};
+pub(crate) use heap::Heap;
 pub use kinds::{
     ArrayQueue, DelayQueue, Deque, LinkedQueue, PriorityQueue, SynchronousQueue, TransferQueue,
     kind,

@@ -28,6 +28,15 @@ impl Add<Duration> for Moment {
     }
 }
 
+impl Sub<Duration> for Moment {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, time: Duration) -> Self {
+        Self(self.0.saturating_sub((Self(0) + time).0))
+    }
+}
+
 impl Sub for Moment {
     type Output = Duration;
 
@@ -116,7 +125,7 @@ impl Alarm {
         if deadline == Moment::NEVER || matches!(clock, Clock::Manual(_)) {
             return clock.park_until(parker, deadline);
         }
-        let early = Moment(0) + (deadline - (Moment(0) + self.lead));
+        let early = deadline - self.lead;
         let sleeps = clock.now() < early;
         clock.park_until(parker, early);
         let woke = clock.now();

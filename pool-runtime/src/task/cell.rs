@@ -146,7 +146,10 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
                 if let Stage::Returned(it) = stage { Some(it) } else { None }
             });
             out.cast::<Option<T>>().write(value);
-            Self::take_part(cell, |stage| if let Stage::Failed(it) = stage { Some(it) } else { None })
+            Self::take_part(
+                cell,
+                |stage| if let Stage::Failed(it) = stage { Some(it) } else { None },
+            )
         }
     }
 
@@ -501,7 +504,8 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_taken() && self.cell.header().state.fetch_and(!HANDLE, AcqRel) & DONE != 0 {
+        let let_go = || self.cell.header().state.fetch_and(!HANDLE, AcqRel);
+        if !self.is_taken() && (self.cell.is_done() || let_go() & DONE != 0) {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
             unsafe { self.cell.replace(None) }
         }

@@ -68,7 +68,9 @@ impl Sorted {
         self.inbox.push_from(stamp.0, &mut job.take().map(|job| (priority, job)));
         self.arrivals = self.arrivals.wrapping_add(1);
         // A user's queue is told of each task as it arrives.
-        if self.is_custom || (self.arrivals.is_multiple_of(LONG_INBOX) && self.inbox.len() >= LONG_INBOX) {
+        if self.is_custom
+            || (self.arrivals.is_multiple_of(LONG_INBOX) && self.inbox.len() >= LONG_INBOX)
+        {
             drop(self.order());
         }
     }

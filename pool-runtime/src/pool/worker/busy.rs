@@ -91,7 +91,7 @@ impl Worker {
         }
         drop(hold);
         if awaited {
- self.engine.make_room();
+            self.engine.make_room();
         }
         drop(left);
     }
@@ -190,7 +190,7 @@ impl Worker {
         } else if self.engine.discipline == Discipline::Strict {
             None
         } else {
-            Job::take_parts(&mut self.engine.withdraw_runnable(cell))
+            self.engine.withdraw_runnable(cell).map(|cell| (site, cell))
         };
         if task.is_none() {
             return false;
@@ -215,10 +215,11 @@ impl Engine {
     }
 
     /// Takes a task out of the queue, unless it is held back by a key or a delay.
-    fn withdraw_runnable(self: &Arc<Self>, cell: &CellRef) -> Option<Job> {
+    fn withdraw_runnable(self: &Arc<Self>, cell: &CellRef) -> Option<CellRef> {
         let mut state = self.state.lock();
-        let job = matches!(cell.place(), Place::Queued(_)).then(|| state.withdraw(cell))??;
+        let withdrawn =
+            matches!(cell.place(), Place::Queued(_)).then(|| state.withdraw(cell))??;
         self.settle(state);
-        Some(job)
+        Some(withdrawn)
     }
 }

@@ -72,9 +72,7 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 /// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
 #[inline(always)]
 pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
-    with(engine, |worker| {
-        worker.seat.forks.push(engine, job)
-    }) == Some(true)
+    with(engine, |worker| worker.seat.forks.push(engine, job)) == Some(true)
 }
 
 /// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
