@@ -95,6 +95,7 @@ pub fn wide() {
         ("submit 30, join them", Batches(Nothing, 30)),
         ("submit 20,000, join them", Batches(Nothing, 20_000)),
         ("submit 30 of 10 us, join them", Batches(Compute(10), 30)),
+        ("submit 12 of 70 us, join them", Batches(Compute(70), 12)),
         ("submit one, join it: p99", SlowestTrips),
         ("1 task a ms: wake-up p99", WakeUp(99)),
     ];

@@ -15,7 +15,7 @@
 //!    waiting only if the load exceeds the workers awake, and only then is a sleeper woken.
 //! 3. One woken worker at a time is the *scout*; while there is one, nobody need wake another. A
 //!    scout that takes a task or retires gives up the role under the lock and applies rule 2.
-//!    Others are woken beside it only for tasks so slow that the waking costs nothing.
+//!    Others are woken beside it only for tasks long enough to repay the waking.
 //!    A worker that crowds another on tiny tasks may stop with tasks still queued, but only as the
 //!    scout or while there is one.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
@@ -126,8 +126,8 @@ pub(super) struct State {
     pub stamp: Stamp,
     pub sampler: Sampler,
     pub scout: Option<Scout>,
-    /// As the last worker to go to sleep found them.
-    pub tasks_are_slow: bool,
+    /// Up to this many workers are woken without waiting for the scout.
+    pub fan_out: usize,
     pub sleepers: Vec<Arc<Parker>>,
     /// Workers, counted from the decision to start them until they retire.
     pub threads: usize,
@@ -167,7 +167,7 @@ impl State {
             stamp: Stamp::default(),
             sampler: Sampler::default(),
             scout: None,
-            tasks_are_slow: false,
+            fan_out: 0,
             sleepers: Vec::new(),
             threads: 0,
             ready,
@@ -382,16 +382,22 @@ impl State {
     }
 
     #[inline]
+    pub fn awake(&self) -> usize {
+        self.threads - self.sleepers.len()
+    }
+
+    #[inline]
     pub fn may_recruit(&self) -> bool {
-        (self.scout.is_none() || self.tasks_are_slow) && !self.sleepers.is_empty()
+        !self.sleepers.is_empty() && (self.scout.is_none() || self.awake() < self.fan_out)
     }
 
     /// Waking rules 2 and 3: picks a sleeper to wake, if one is needed.
     pub fn recruit(&mut self, progress: &Progress) -> Option<Arc<Parker>> {
-        if !self.may_recruit() {
-            return None;
-        }
-        let awake = self.threads - self.sleepers.len();
+        self.may_recruit().then(|| self.summon_if_short(progress))?
+    }
+
+    pub fn summon_if_short(&mut self, progress: &Progress) -> Option<Arc<Parker>> {
+        let awake = self.awake();
         if self.load() > awake {
             self.refresh(progress);
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Wake, Waker};
 
 use super::deadlock::{self, Awaited};
 use super::engine::Verdict;
@@ -76,6 +76,9 @@ fn until_done(
     if worker::help(engine, site, cell) && cell.is_done() {
         return Ok(());
     }
+    if pace != Pace::EAGER {
+        engine.give_way();
+    }
     let sleep = |(): &mut ()| sleep_until_done(engine, site, cell, may_fail);
     spin_then(pace, &mut (), |()| cell.is_done().then_some(Ok(())), sleep)
 }
@@ -101,6 +104,21 @@ fn sleep_until_done(
         }
     }
     Ok(())
+}
+
+impl Engine {
+    /// Offers this thread's CPU to a worker, unless tasks are tiny. Without that the workers of a
+    /// short batch tend to queue for one CPU, while the other idles.
+    fn give_way(&self) {
+        let mut state = self.state.lock();
+        if state.fan_out > 0 {
+            let worker = state.summon_if_short(&self.progress);
+            self.advertise_thieves(&state);
+            drop(state);
+            worker.into_iter().for_each(Wake::wake);
+            std::thread::yield_now();
+        }
+    }
 }
 
 impl Pace {

@@ -28,7 +28,7 @@ pub(crate) fn cpus() -> usize {
 ///
 /// Polling takes cache lines from the thread that is producing a stream of values, so it is
 /// faster to trail a stream, the further the longer it is, than to keep up with it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Pace(Duration);
 
 impl Pace {
@@ -90,12 +90,12 @@ impl Spinner {
         if MODELLED {
             return None;
         }
-        let began = Instant::now();
-        self.began.set(Some(began));
         if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0
         {
-            return None;
+            return self.step_aside(poll);
         }
+        let began = Instant::now();
+        self.began.set(Some(began));
         let (alone, mut waited, mut yielded) = (cpus() == 1, Duration::ZERO, Duration::ZERO);
         while waited < BUDGET {
             if alone || waited - yielded >= YIELD_EVERY {
@@ -117,6 +117,13 @@ impl Spinner {
         self.skips.set((1 << self.failures.get()) - 1);
         self.failures.set((self.failures.get() + 1).min(MAX_FAILURES));
         None
+    }
+
+    /// As `spin`, for a thread that may not keep its CPU. It may have taken that from the one that
+    /// woke it, which would otherwise have to wake it again for each value.
+    pub fn step_aside<T>(&self, poll: impl FnOnce() -> Option<T>) -> Option<T> {
+        self.began.set(Some(Instant::now()));
+        self.last_was_short.get().then(std::thread::yield_now).and_then(|()| poll())
     }
 
     pub fn woke(&self) {

@@ -16,8 +16,20 @@ use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
 /// Tasks this short are finished soonest by the workers already awake: another would only fight
 /// them for the queue.
 const TINY_TASK: Duration = Duration::from_nanos(150);
+/// About what it costs to wake a thread.
+const WAKING: Duration = Duration::from_micros(2);
 /// How long a scout stands by before it checks on such workers again: at first, and at most.
 const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
+
+/// How many workers to wake at once for tasks of this length. A chain of scouts, each woken by
+/// the last, would mostly share one CPU.
+fn fan_out(task: Duration) -> usize {
+    match task {
+        _ if task >= SLOW_TASK => usize::MAX,
+        _ if task >= WAKING => 2 * cpus(),
+        _ => 0,
+    }
+}
 
 impl Mark {
     /// Whether this many workers have done only tiny tasks since `earlier`.
@@ -91,8 +103,11 @@ impl Worker {
         if MODELLED {
             return false;
         }
+        let poll = || self.poll_or_steal(taken).then_some(());
         if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
-            self.spinner.spin(pace, || self.poll_or_steal(taken).then_some(()));
+            self.spinner.spin(pace, poll);
+        } else {
+            self.spinner.step_aside(poll);
         }
         self.engine.spinners.fetch_sub(1, Relaxed);
         taken.job.is_some()
@@ -116,8 +131,7 @@ impl Worker {
                 state = self.become_scout(state);
                 continue;
             }
-            let leaves_it_to_others =
-                crowding.is_some() && state.threads - state.sleepers.len() > 2;
+            let leaves_it_to_others = crowding.is_some() && state.awake() > 2;
             if state.ready.len() > 0 && !leaves_it_to_others {
                 return true;
             }
@@ -138,7 +152,7 @@ impl Worker {
                 state.scout = None;
             }
             if let Some(time) = self.tallies.last_run_time() {
-                state.tasks_are_slow = time >= SLOW_TASK;
+                state.fan_out = fan_out(time);
             }
             state.sleepers.push(self.parker.clone());
             if state.sleepers.len() == state.threads {
@@ -167,7 +181,7 @@ impl Worker {
         let mut nap = STAND_BY[0];
         while let Some(scout) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
             let now = self.now();
-            if !now.is_brisk(scout.since, state.threads - state.sleepers.len() - 1) {
+            if !now.is_brisk(scout.since, state.awake() - 1) {
                 break;
             }
             state.scout = Some(Scout { since: now, ..scout });
