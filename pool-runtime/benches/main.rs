@@ -12,6 +12,7 @@ mod sections {
     pub mod features;
     pub mod forks;
     pub mod memory;
+    pub mod operations;
     pub mod sizing;
     pub mod throughput;
     pub mod timers;
@@ -33,7 +34,7 @@ const SECTIONS: &[(&str, bool, fn())] = &[
     ("overload", false, sizing::overload),
     ("wide", false, throughput::wide),
     ("features", false, features::features),
-    ("operations", false, features::operations),
+    ("operations", false, operations::operations),
 ];
 
 fn main() {

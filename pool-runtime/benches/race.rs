@@ -64,6 +64,11 @@ impl Contender {
     }
 }
 
+/// `BENCH_ROWS` picks rows by their label, for profiling.
+pub fn is_wanted(label: &str) -> bool {
+    std::env::var("BENCH_ROWS").ok().is_none_or(|wanted| label.contains(&wanted))
+}
+
 pub fn quantile(mut values: Vec<f64>, quantile: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * quantile).round() as usize]
@@ -125,8 +130,7 @@ pub struct Table {
 
 impl Table {
     pub fn row(&mut self, label: &str, workload: Workload, contenders: &mut [Contender]) {
-        // For profiling one row.
-        if std::env::var("BENCH_ROWS").is_ok_and(|wanted| !label.contains(&wanted)) {
+        if !is_wanted(label) {
             return;
         }
         let (columns, floor) = measure(workload, contenders);

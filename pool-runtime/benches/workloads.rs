@@ -37,6 +37,7 @@ impl Workload {
     /// The number of tasks to run, if that is not to be calibrated.
     pub fn fixed_size(self) -> Option<u64> {
         match self {
+            Self::WakeUp(99..) => Some(300),
             Self::WakeUp(_) | Self::LightCpu | Self::Lateness => Some(100),
             Self::SlowestTrips => Some(2000),
             Self::Fork(n) => Some(2 * fibonacci(n + 1) - 1),

@@ -1,12 +1,12 @@
 //! What each feature costs, through each interface.
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use pool_runtime::{Pool, Registry, Rejection, Settings, TaskError, pooled};
+use pool_runtime::{Pool, Rejection, TaskError, pooled};
 
 use crate::ours::{self, Linked};
-use crate::race::{Contender, OURS, Table, measure, quantile};
+use crate::race::{Contender, OURS, Table, is_wanted, measure};
 use crate::work::{self, Work::Nothing, tally};
 use crate::workloads::Workload::{self, Batches, Detached, SlowestTrips};
 use crate::workloads::{Executor, entry, per_task};
@@ -58,6 +58,11 @@ fn calls(mut call: impl FnMut(u64) + 'static) -> Contender {
     })
 }
 
+fn on_tokio(call: impl AsyncFn(u64) -> u64 + 'static) -> Contender {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    calls(move |index| assert_eq!(runtime.block_on(call(index)), index))
+}
+
 fn payload<const BYTES: usize>() -> Contender {
     let mut tasks = Vec::new();
     calls(move |index| {
@@ -99,7 +104,7 @@ pub fn features() {
         ("`single`", || entry(OURS, ours::Single)),
         ("`cached`", || entry(OURS, ours::Cached)),
     ];
-    for (label, contender) in pools {
+    for (label, contender) in pools.into_iter().filter(|row| is_wanted(row.0)) {
         let workloads = ROWS.map(|row| row.1).into_iter().chain([SlowestTrips]);
         println!(
             "| {label} | {} |",
@@ -108,7 +113,7 @@ pub fn features() {
     }
 
     println!("\n| 3 workers | ns a task |\n|---|--:|");
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+
     let with_keys = |keys| {
         Contender::new(OURS, move |_, tasks| {
             per_task(
@@ -119,11 +124,16 @@ pub fn features() {
             )
         })
     };
+    let pool = ours::resize("linked", 3);
     let forms = [
         ("`wait`, one call at a time", calls(|index| assert_eq!(borrowing(&index), Ok(index)))),
         (
             "`async fn` on tokio, one call at a time",
-            calls(move |index| assert_eq!(runtime.block_on(awaited(index)), Ok(index))),
+            on_tokio(async |index| awaited(index).await.unwrap()),
+        ),
+        (
+            "the same through tokio's `spawn_blocking`",
+            on_tokio(async |index| tokio::task::spawn_blocking(move || index).await.unwrap()),
         ),
         ("`key`, 1 key", with_keys(1)),
         ("`key`, 1,000 keys", with_keys(1000)),
@@ -131,57 +141,15 @@ pub fn features() {
         ("8 bytes in and out, 100 at a time", payload::<8>()),
         ("200 bytes", payload::<200>()),
         ("4 KiB", payload::<4096>()),
+        ("turned away by `abort`", saturated(Rejection::Abort)),
+        ("turned away by `discard`", saturated(Rejection::Discard)),
+        ("turned away by `discard_oldest`", saturated(Rejection::DiscardOldest)),
+        (
+            "submit and cancel",
+            calls(move |index| _ = Executor::submit(&pool, Nothing, index).cancel()),
+        ),
     ];
-    for (label, contender) in forms {
+    for (label, contender) in forms.into_iter().filter(|row| is_wanted(row.0)) {
         println!("| {label} | {} |", alone(Batches(Nothing, 100), contender));
-    }
-    for policy in [Rejection::Abort, Rejection::Discard, Rejection::DiscardOldest] {
-        println!(
-            "| turned away by `{policy}` | {} |",
-            alone(Batches(Nothing, 1), saturated(policy.clone()))
-        );
-    }
-    let pool = ours::retune("linked", Settings::new());
-    println!(
-        "| submit and cancel | {} |",
-        alone(
-            Batches(Nothing, 1),
-            calls(move |index| _ = black_box(Executor::submit(&pool, Nothing, index).cancel()))
-        )
-    );
-}
-
-/// Startup, reload and reading the statistics.
-pub fn operations() {
-    println!("| pools | load, ms | reload one change, ms | status of all, ms |\n|--:|--:|--:|--:|");
-    let median = |action: &mut dyn FnMut(usize)| {
-        let time = |round| {
-            let started = Instant::now();
-            action(round);
-            started.elapsed().as_secs_f64() * 1e3
-        };
-        quantile((0..7).map(time).collect(), 0.5)
-    };
-    for pools in [3, 100, 1000, 10_000] {
-        let entry = |index| {
-            format!(
-                "  pool{index}: {{ core: cpus, max: 64, queue: {{ kind: array, capacity: 512 }}, rejection: block }}\n"
-            )
-        };
-        let text = format!("pools:\n{}", (0..pools).map(entry).collect::<String>());
-        let load = median(&mut |_| drop(Registry::from_yaml(&text).unwrap()));
-        let registry = Registry::from_yaml(&text).unwrap();
-        let reload = median(&mut |round| {
-            assert_eq!(
-                registry
-                    .reload_yaml(&text.replacen("max: 64", &format!("max: {}", 70 + round), 1))
-                    .unwrap()
-                    .len(),
-                1
-            )
-        });
-        let status = median(&mut |_| assert_eq!(registry.status().len(), pools + 3));
-        println!("| {pools} | {load:.2} | {reload:.2} | {status:.2} |");
-        std::thread::sleep(Duration::from_millis(10));
     }
 }

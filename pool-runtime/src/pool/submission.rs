@@ -108,7 +108,8 @@ pub(super) struct Submission<'a> {
     terms: Terms,
     caller: Caller,
     counted: bool,
-    /// When the wait for room began.
+    has_waited: bool,
+    /// When the wait for room first had a timeout.
     blocked_since: Option<Moment>,
     /// When it will end in failure.
     gives_up_at: Moment,
@@ -149,6 +150,7 @@ impl<'a> Submission<'a> {
             terms,
             caller,
             counted: false,
+            has_waited: false,
             blocked_since: None,
             gives_up_at: Moment::NEVER,
             turn: None,
@@ -225,12 +227,13 @@ impl<'a> Submission<'a> {
             Rejection::CallerRuns => (!may_run_here, None),
             _ => (false, None),
         };
-        let first_time = self.blocked_since.is_none();
+
         if waits {
             self.pace =
                 Pace::trailing(state.threads.saturating_add(setup.spec.capacity).min(160) / 2 + 2);
-            let since = *self.blocked_since.get_or_insert_with(|| engine.clock.now());
-            let timeout = timeout.map_or(Moment::NEVER, |timeout| since + timeout);
+            let first_time = !std::mem::replace(&mut self.has_waited, true);
+            let mut since = || *self.blocked_since.get_or_insert_with(|| engine.clock.now());
+            let timeout = timeout.map_or(Moment::NEVER, |timeout| since() + timeout);
             if self.wait(engine, state, timeout, waker) {
                 if first_time {
                     engine.emit(EventKind::Saturated, None, &full);
@@ -349,7 +352,7 @@ impl<'a> Submission<'a> {
             job = job.with_extras(|_, extras| extras.deadline = self.terms.deadline);
         }
         (self.pool, self.job) = (Cow::Owned(pool.clone()), Some(job));
-        (self.counted, self.blocked_since) = (false, None);
+        (self.counted, self.has_waited, self.blocked_since) = (false, false, None);
     }
 
     fn accepted(&self) -> Submitted {

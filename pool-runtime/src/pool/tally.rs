@@ -14,6 +14,9 @@ use crate::sync::Moment;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Ending, Site};
 
+/// How often a worker with slow tasks takes the pool's lock to have arrivals timed again.
+const RESAMPLE_EVERY: Duration = Duration::from_millis(5);
+
 /// Credits tasks that were not timed with the time of the last one that was.
 #[derive(Default)]
 struct Meter {
@@ -44,6 +47,7 @@ pub(super) struct Tally {
     queue_wait: Meter,
     run_time: Meter,
     account: Arc<Account>,
+    resample_at: Cell<Moment>,
 }
 
 impl Tally {
@@ -87,10 +91,12 @@ impl Tally {
 
     #[cold]
     fn end_timed(&self, engine: &Engine, began: Moment) {
-        let time = engine.clock.now() - began;
+        let now = engine.clock.now();
+        let time = now - began;
         self.run_time.record(&self.account.run_time, self.completed.get(), time);
         // Slow tasks may have come in a burst, after which arrivals would long go untimed.
-        if time >= SLOW_TASK {
+        if time >= SLOW_TASK && now >= self.resample_at.get() {
+            self.resample_at.set(now + RESAMPLE_EVERY);
             engine.state.lock().sampler = engine.new_sampler();
         }
     }
@@ -154,6 +160,7 @@ impl Tallies {
                 queue_wait,
                 run_time,
                 account,
+                resample_at: Cell::default(),
             })
         };
         let tally = self.by_site.borrow_mut().entry(site).or_insert_with(open).clone();

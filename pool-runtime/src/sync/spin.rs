@@ -39,10 +39,14 @@ impl Pace {
     /// For one who waits behind a stream of this many values.
     pub const fn trailing(values: usize) -> Self {
         const NANOS_EACH: usize = 30;
+        const FEW: usize = 4;
         const MOST: usize = 400;
-        Self(Duration::from_nanos(
-            (NANOS_EACH * if values < MOST { values.saturating_sub(1) } else { MOST }) as u64,
-        ))
+        let behind = match values {
+            ..=FEW => 0,
+            MOST.. => MOST,
+            _ => values,
+        };
+        Self(Duration::from_nanos((NANOS_EACH * behind) as u64))
     }
 }
 
@@ -94,15 +98,16 @@ impl Spinner {
         {
             return self.step_aside(poll);
         }
-        let began = Instant::now();
-        self.began.set(Some(began));
-        let (alone, mut waited, mut yielded) = (cpus() == 1, Duration::ZERO, Duration::ZERO);
+        let (alone, mut began) = (cpus() == 1, None);
+        let (mut waited, mut yielded) = (Duration::ZERO, Duration::ZERO);
+        // The shortest waits are over before the clock is read.
+        let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < BUDGET {
             if alone || waited - yielded >= YIELD_EVERY {
                 std::thread::yield_now();
                 yielded = waited;
             }
-            while !alone && !pace.0.is_zero() && began.elapsed() < waited + pace.0 {
+            while !alone && !pace.0.is_zero() && elapsed() < waited + pace.0 {
                 std::hint::spin_loop();
             }
             for _ in 0..if pace.0.is_zero() && !alone { EAGER_POLLS } else { 1 } {
@@ -112,8 +117,9 @@ impl Spinner {
                 }
                 std::hint::spin_loop();
             }
-            waited = began.elapsed();
+            waited = elapsed();
         }
+        self.began.set(began);
         self.skips.set((1 << self.failures.get()) - 1);
         self.failures.set((self.failures.get() + 1).min(MAX_FAILURES));
         None

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{CROWD_CHECK, Taken, Worker};
+use crate::platform;
 use crate::pool::PoolState;
 use crate::pool::activity::Seat;
+use crate::task::Job;
 
 use crate::pool::ready::{Hold, Source};
 use crate::pool::sampling::SLOW_TASK;
@@ -109,7 +111,10 @@ impl Worker {
         } else {
             self.spinner.step_aside(poll);
         }
+        taken.job.iter().for_each(Job::prefetch);
         self.engine.spinners.fetch_sub(1, Relaxed);
+        // The submitter has just read this, to see whether we were free.
+        platform::prefetch_for_write(&*self.engine.progress);
         taken.job.is_some()
     }
 
