@@ -248,9 +248,11 @@ fn an_earlier_value_wakes_a_taker_that_waits_for_a_later_one() {
     let queue = DelayQueue::new(8);
     queue.put((Instant::now() + secs(3600), "later")).unwrap();
     thread::scope(|scope| {
-        let taker = scope.spawn(|| queue.poll_timeout(PATIENCE).unwrap());
+        let _close = OnDrop(Some(|| queue.close()));
+        let taker = scope.spawn(|| queue.poll_timeout(2 * PATIENCE).unwrap());
         settles_to(1, || queue.waiting_takers());
         queue.put((Instant::now() + Duration::from_millis(5), "sooner")).unwrap();
+        settles_to(true, || taker.is_finished());
         let (due, value) = taker.join().unwrap();
         assert!(value == "sooner" && Instant::now() >= due);
     });

@@ -107,6 +107,11 @@ impl<'a> Arguments<'a> {
         Some(text)
     }
 
+    /// The argument `name`, or else the function's own.
+    pub fn name_or(&mut self, function: &Ident) -> String {
+        self.text("name").map_or_else(|| function.unraw().to_string(), |name| name.value())
+    }
+
     /// The module that generated code calls.
     pub fn private(&self) -> TokenStream {
         let runtime = self.runtime();

@@ -33,9 +33,7 @@ pub fn expand(
 ) -> TokenStream {
     let mut arguments = Arguments::parse(arguments, &["name = \"my_name\""], errors);
     let (private, ident) = (arguments.private(), function.signature.ident.clone());
-    let name = arguments
-        .text("name")
-        .map_or_else(|| syn::ext::IdentExt::unraw(&ident).to_string(), |name| name.value());
+    let name = arguments.name_or(&ident);
     let (inputs, shape, make) = match kind {
         Kind::Handler => (2, "(job: Ticket, pool: &Pool)", quote!(Handler(#ident))),
         Kind::Factory => {

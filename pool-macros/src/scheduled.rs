@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::ext::IdentExt;
+
 use syn::spanned::Spanned;
 
 use crate::arguments::{Arguments, Errors};
@@ -25,8 +25,7 @@ pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Error
     check_combination(&mut arguments);
     let (runtime, private, ident) =
         (arguments.runtime(), arguments.private(), &function.signature.ident);
-    let name =
-        arguments.text("name").map_or_else(|| ident.unraw().to_string(), |name| name.value());
+    let name = arguments.name_or(ident);
     let values: Vec<_> = KEYS
         .into_iter()
         .filter_map(|key| arguments.text(key).map(|text| quote!((#key, #text))))

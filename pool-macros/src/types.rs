@@ -30,6 +30,10 @@ pub fn bare(written: &Type) -> &Type {
     }
 }
 
+pub fn is_never(written: &Type) -> bool {
+    matches!(bare(written), Type::Never(_))
+}
+
 /// The last name in a path type, such as `Arc`.
 pub fn name_of(written: &Type) -> Option<String> {
     let Type::Path(path) = bare(written) else { return None };

@@ -42,6 +42,8 @@
 
 // Each layer imports only those above it in this list.
 mod platform;
+mod unwind;
+
 mod report;
 mod sync;
 

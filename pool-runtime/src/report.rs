@@ -1,14 +1,14 @@
 //! Messages for the operator: through `tracing`, or on stderr if nothing subscribes.
 
-use std::any::Any;
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write as _};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tracing::subscriber::NoSubscriber;
+
+use crate::unwind::{catch, lock};
 
 /// Stderr takes this many lines in each `WINDOW`; the rest are counted.
 const LINES_PER_WINDOW: u32 = 20;
@@ -100,31 +100,9 @@ fn limited(message: impl Display) {
     stderr(message);
 }
 
-/// Locks a mutex whose contents stay valid if a holder panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs user code, and returns the message of its panic instead of unwinding.
-#[inline]
-pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(code)).map_err(message_of)
-}
-
 /// Runs user code that has no caller to fail. A panic is reported as that of `what`.
 pub(crate) fn contain<T>(what: impl Display, code: impl FnOnce() -> T) -> Option<T> {
     catch(code).map_err(|message| error(format_args!("{what} panicked: {message}"))).ok()
-}
-
-#[cold]
-fn message_of(payload: Box<dyn Any + Send>) -> String {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-    let message = text.unwrap_or("a value that is not text").to_owned();
-    // The payload's destructor may panic in turn. A third payload is not given the chance.
-    let dispose = |payload| catch_unwind(AssertUnwindSafe(|| drop(payload)));
-    std::mem::forget(dispose(payload).or_else(dispose));
-    message
 }
 
 /// Shows text with control characters escaped, so that it cannot forge a log line or drive a

@@ -123,3 +123,20 @@ fn a_key_that_does_not_fit_is_an_error_unless_a_lower_layer_set_it() {
         &["`queue.order` applies only to a `deque`", "POOLS_A__QUEUE__ORDER"],
     );
 }
+
+#[test]
+fn a_default_that_the_defaults_own_preset_outranks_is_pointed_out() {
+    let notes = |text| load(text, &[]).unwrap().explain().notes.join("\n");
+    let outranked = notes("defaults: { preset: cached, max: 64 }");
+    crate::support::assert_mentions(outranked, &["pools.yaml:1:34", "outranks this `max`"]);
+    assert_eq!(notes("defaults: { preset: fixed, size: 3, queue: array }"), "");
+}
+
+#[test]
+fn none_switches_a_part_off_in_any_letter_case() {
+    check(
+        "pools: { a: { hooks: None, threads: { factory: NONE } } }",
+        &[],
+        "a.hooks= a.threads.factory=",
+    );
+}

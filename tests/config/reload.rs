@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use pool_runtime::{Registry, Settings};
+use pool_runtime::{Pool, Registry, Settings};
 
 use crate::support::*;
 use crate::{assert_fails, load, values};
@@ -159,4 +159,27 @@ fn a_drain_that_runs_out_of_time_names_what_is_left() {
         &["pool `a` (1 running, 1 queued", "Gate::task"],
     );
     gate.open();
+}
+
+#[test]
+fn reconfigure_refuses_a_pool_that_only_shares_a_name_with_a_configured_one() {
+    let registry = load(BEFORE, &[]).unwrap();
+    let (a, namesake) = (registry.pool("a").unwrap(), Pool::builder("b").build().unwrap());
+    let refusal = a.reconfigure(Settings::new().overflow_to(&namesake)).unwrap_err();
+    assert_mentions(refusal, &["`b` is not in the configuration"]);
+    a.reconfigure(Settings::new().overflow_to(&registry.pool("b").unwrap())).unwrap();
+
+    let unused = registry.pools().into_iter().find(|pool| pool.name() == "unused").unwrap();
+    registry.reload_yaml(&BEFORE.replace(", unused:", "")).unwrap();
+    assert_mentions(unused.reconfigure(Settings::new().max(9)).unwrap_err(), &["has removed it"]);
+}
+
+#[test]
+fn a_schedule_does_not_keep_the_registry_that_it_was_started_in() {
+    let (registry, drops) = (load("", &[]).unwrap(), Counter::default());
+    let (entered, held) = (registry.enter(), drops.on_drop());
+    let timers = registry.pool("timers").unwrap();
+    drop(timers.schedule_at_fixed_rate(secs(3600), secs(3600), move || _ = &held).unwrap());
+    drop((timers, entered, registry));
+    settles_to(1, || drops.get());
 }

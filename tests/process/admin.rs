@@ -65,8 +65,10 @@ fn it_answers_and_retunes_while_the_pool_is_saturated() {
 
 #[test]
 fn changes_need_the_token_and_other_sites_are_refused() {
-    let running =
-        program("managed").env("POOLS_ADMIN__HOSTS", "pools.example").with_admin().start();
+    let running = program("managed")
+        .env("POOLS_ADMIN__HOSTS", "pools.example, ops.example:8443")
+        .with_admin()
+        .start();
     let address = running.admin_address();
     let status = |headers: &[(&str, &str)], body| {
         http(
@@ -87,10 +89,9 @@ fn changes_need_the_token_and_other_sites_are_refused() {
     assert_eq!(status(&[("Origin", "null")], None), 403);
     assert_eq!(status(&[("Host", "other.example")], None), 403);
     assert_eq!(running.ask("max"), "64");
-    assert_eq!(
-        [status(&[("Host", "pools.example:80")], None), status(&[("Host", "localhost")], None)],
-        [200, 200]
-    );
+    for host in ["pools.example:80", "ops.example:8443", "localhost"] {
+        assert_eq!(status(&[("Host", host)], None), 200, "{host}");
+    }
     assert_eq!(status(&[("Authorization", &token), ("Origin", &own)], Some(CHANGE)), 200);
     assert!(!running.end().stderr.contains(TOKEN));
 

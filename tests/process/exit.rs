@@ -1,10 +1,22 @@
-use crate::program::program;
+use crate::program::{Setup, program};
 use crate::support::*;
+
+fn lazy() -> Setup {
+    program("lazy").env("POOLS_SCHEDULES__NEVER_STARTED__ENABLED", "false")
+}
 
 #[test]
 fn accepted_work_is_finished_however_a_lazy_program_ends() {
-    for (scenario, code) in [("return", 0), ("exit", 3), ("exit-in-task", 4), ("built", 0)] {
-        let ended = program("lazy").args(scenario).run().expect(code, &[]);
+    let endings = [
+        ("return", 0),
+        ("exit", 3),
+        ("exit-in-task", 4),
+        ("built", 0),
+        ("never", 5),
+        ("never-async", 6),
+    ];
+    for (scenario, code) in endings {
+        let ended = lazy().args(scenario).run().expect(code, &[]);
         assert_eq!(
             (ended.stdout.as_str(), ended.stderr.as_str()),
             ("finished\n", ""),
@@ -16,18 +28,27 @@ fn accepted_work_is_finished_however_a_lazy_program_ends() {
 #[test]
 fn a_near_delay_runs_at_exit_and_a_far_one_is_reported() {
     assert_eq!(
-        program("lazy")
-            .args("delayed")
-            .run()
-            .expect(0, &["did not run", "shutdown_timeout"])
-            .stdout,
+        lazy().args("delayed").run().expect(0, &["did not run", "shutdown_timeout"]).stdout,
         "finished\n"
     );
 }
 
 #[test]
+fn a_built_pool_keeps_the_delays_that_fit_in_the_shutdown_timeout() {
+    let ended = lazy().args("built-delayed").env("POOLS_SHUTDOWN_TIMEOUT", "45m").run();
+    assert_eq!(ended.expect(0, &[]).stdout, "1 kept\n");
+}
+
+#[test]
+fn without_a_timer_thread_a_delayed_task_is_rejected_and_others_run() {
+    let ended = lazy().args("no-timer-thread").env("RUST_MIN_STACK", "1000000000000000000").run();
+    let stdout = ended.expect(0, &["could not start its timer thread"]).stdout;
+    assert_mentions(stdout, &["was rejected: no thread could be started"]);
+}
+
+#[test]
 fn abandoned_work_is_named_and_fails_the_program_unless_it_is_a_daemon() {
-    let stuck = || program("lazy").args("stuck").env("POOLS_SHUTDOWN_TIMEOUT", "200ms");
+    let stuck = || lazy().args("stuck").env("POOLS_SHUTDOWN_TIMEOUT", "200ms");
     stuck().run().expect(1, &["gave up waiting for pool `io` (1 running", "`lazy::stuck`"]);
     assert_eq!(stuck().env("POOLS_IO__THREADS__DAEMON", "true").run().expect(0, &[]).stderr, "");
 }
@@ -35,14 +56,14 @@ fn abandoned_work_is_named_and_fails_the_program_unless_it_is_a_daemon() {
 #[test]
 fn a_wait_with_no_limit_says_what_it_is_waiting_for() {
     assert_mentions(
-        program("lazy").args("stuck").start().await_log("still waiting, after 20 s, for"),
+        lazy().args("stuck").start().await_log("still waiting, after 20 s, for"),
         &["`lazy::stuck`"],
     );
 }
 
 #[test]
 fn unread_failures_reach_stderr_once_as_plain_text_and_a_flood_is_counted() {
-    let stderr = program("lazy")
+    let stderr = lazy()
         .args("unread")
         .run()
         .expect(0, &["panicked: unread \\u{1b}[2J", "981 more messages"])
@@ -53,7 +74,7 @@ fn unread_failures_reach_stderr_once_as_plain_text_and_a_flood_is_counted() {
 #[test]
 fn a_thread_setting_that_is_refused_is_reported_and_the_task_runs() {
     assert_eq!(
-        program("lazy")
+        lazy()
             .args("refused-setting")
             .run()
             .expect(0, &["refused a thread's `threads.affinity`"])
@@ -109,7 +130,8 @@ fn a_second_signal_or_the_limit_ends_the_program() {
     running.end().expect(143, &["second signal", "`managed::stuck`"]);
 
     let running = program("managed").env("POOLS_SHUTDOWN_TIMEOUT", "50ms").start();
-    running.ask("max");
+    running.await_log("a schedule ran");
+    settles_to("1".to_owned(), || running.ask("scheduled"));
     running.signal("TERM");
     running.await_log("gave up waiting for `main` to return");
     running.end().expect(1, &[]);

@@ -113,6 +113,20 @@ fn an_idle_process_makes_no_wake_ups() {
             })
             .collect::<String>()
     };
+    assert!(!wake_ups().is_empty());
     // Longer than the period of any tick in the program.
     settles_to(true, || wake_ups() == (std::thread::sleep(secs(2)), wake_ups()).1);
+}
+
+#[test]
+fn a_program_that_never_calls_init_is_told_what_has_not_started() {
+    let ended = program("lazy").args("return").file("pools.yaml", "watch: true").run();
+    let ended = ended.expect(0, &["until `init()`", "the schedule `never_started`, `watch`"]);
+    assert_eq!((ended.stdout.as_str(), ended.stderr.lines().count()), ("finished\n", 1));
+}
+
+#[test]
+fn a_part_that_asks_for_a_pool_while_the_pools_are_made_gets_an_error() {
+    let ended = program("lazy").args("return").env("POOLS_IO__HOOKS", "impatient").run();
+    assert_mentions(ended.expect(0, &[]).stdout, &["while the pools are being made", "finished"]);
 }

@@ -45,13 +45,16 @@ fn writes_in_place_and_renames_over_are_followed_and_bad_files_are_not() {
 fn a_file_is_not_read_while_it_is_half_written() {
     let running = program("managed").file("pools.yaml", &file(2)).start();
     running.ask("max");
+    // After this the watcher's own first read is past.
+    fs::write(running.path().join("pools.yaml"), file(3)).unwrap();
+    await_max(&running, 2, 3);
     let mut writer = fs::File::create(running.path().join("pools.yaml")).unwrap();
     writer.write_all(file(6).trim_end().as_bytes()).unwrap();
     // Several times the watcher's quiet period, in which it would have read `6`.
     std::thread::sleep(std::time::Duration::from_millis(400));
     writer.write_all(b"4\n").unwrap();
     drop(writer);
-    await_max(&running, 2, 64);
+    await_max(&running, 3, 64);
 }
 
 #[test]
@@ -68,12 +71,29 @@ fn the_link_swap_of_a_config_map_is_followed() {
     symlink("..data/pools.yaml", mount.join("pools.yaml")).unwrap();
     let running = setup.start();
     running.ask("max");
-    for max in 3..6 {
+    for max in 3..7 {
         publish(max);
-        // Once the old copy stays, so that its removal cannot be what is noticed.
-        if max > 3 {
+        // At first the old copy stays, so that its removal cannot be what is noticed.
+        if max > 4 {
             fs::remove_dir_all(mount.join(format!("..{}", max - 1))).unwrap();
         }
         await_max(&running, max - 1, max);
     }
+}
+
+#[test]
+fn a_directory_that_goes_and_comes_back_is_followed() {
+    let setup = program("managed").env("POOLS_CONFIG", "etc/app/pools.yaml");
+    let etc = setup.path().join("etc");
+    let publish = |max| {
+        fs::create_dir_all(etc.join("app")).unwrap();
+        fs::write(etc.join("app/pools.yaml"), file(max)).unwrap();
+    };
+    publish(2);
+    let running = setup.start();
+    running.ask("max");
+    fs::remove_dir_all(&etc).unwrap();
+    running.await_log("was not reloaded");
+    publish(3);
+    await_max(&running, 2, 3);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pool_runtime::{Pool, pooled, scheduled};
+use pool_runtime::{Pool, PoolHooks, pool_hooks, pooled, scheduled};
 
 /// Outlasts `main`, and then submits to another pool.
 #[pooled(pool = "io", detach)]
@@ -17,13 +17,37 @@ fn say(line: &'static str) {
 }
 
 #[pooled(pool = "io", detach)]
-fn stuck() {
+fn stuck(started: std::sync::mpsc::Sender<()>) {
+    started.send(()).unwrap();
     std::thread::sleep(Duration::from_secs(60));
 }
 
 #[scheduled(every = "1ms")]
 fn never_started() {
     println!("a schedule ran");
+}
+
+struct Impatient;
+
+impl PoolHooks for Impatient {}
+
+#[pool_hooks]
+fn impatient() -> Impatient {
+    println!("{}", pool_runtime::pool("cpu").unwrap_err());
+    Impatient
+}
+
+#[pool_runtime::main]
+fn never() -> ! {
+    late("finished").unwrap();
+    std::process::exit(5)
+}
+
+#[tokio::main(flavor = "current_thread")]
+#[pool_runtime::main]
+async fn never_async() -> ! {
+    late("finished").unwrap();
+    std::process::exit(6)
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -51,7 +75,31 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             timers.task().delay(Duration::from_millis(50)).execute(|| println!("finished"))?;
             timers.task().delay(Duration::from_secs(3600)).execute(|| println!("far too late"))?;
         }
-        "stuck" => stuck()?,
+        "built-delayed" => {
+            pool_runtime::pool("io")?;
+            let pool = Box::leak(Box::new(Pool::builder("built").build()?));
+            let later = pool.schedule(Duration::from_secs(3600), || ());
+            drop(pool.schedule(Duration::from_secs(1800), || ()));
+            // Resolves when the drain has decided which timers it will wait for.
+            std::thread::spawn(|| pool_runtime::drain(None));
+            assert!(later.join().is_err());
+            println!("{} kept", pool.stats().queued);
+            pool.shutdown_now();
+        }
+        "no-timer-thread" => {
+            let pool = Pool::builder("one").stack_size(1 << 20).build()?;
+            println!("{}", pool.schedule(Duration::from_secs(1), || ()).join().unwrap_err());
+            pool.submit(|| ()).join()?;
+pool.shutdown();
+assert!(pool.await_termination(Duration::MAX));
+}
+        "never" => never(),
+        "never-async" => never_async(),
+        "stuck" => {
+            let (started, has_started) = std::sync::mpsc::channel();
+            stuck(started)?;
+            has_started.recv()?;
+        }
         "unread" => {
             let pool = Pool::builder("one").core(1).build()?;
             std::panic::set_hook(Box::new(|_| ()));

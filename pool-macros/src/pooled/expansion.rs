@@ -9,7 +9,7 @@ use syn::{Expr, ReturnType, Type, parse_quote};
 use super::inputs::{self, Inputs};
 use super::model::{Form, Pooled};
 use crate::function::{Body, Function};
-use crate::types::{bare, nameable};
+use crate::types::{is_never, nameable};
 
 /// If the attribute is not `valid`, the function keeps its new signature and its body, but
 /// submits nothing.
@@ -18,9 +18,7 @@ pub fn expand(pooled: &Pooled, mut function: Function, valid: bool) -> TokenStre
     (signature.constness, signature.abi) = (None, None);
     let declared: Type = match &signature.output {
         ReturnType::Default => parse_quote!(()),
-        ReturnType::Type(_, output)
-            if matches!(bare(output), Type::Never(_)) && pooled.form != Form::Detach =>
-        {
+        ReturnType::Type(_, output) if is_never(output) && pooled.form != Form::Detach => {
             parse_quote!(::core::convert::Infallible)
         }
         ReturnType::Type(_, output) => (**output).clone(),
@@ -87,11 +85,7 @@ fn task(
             body.statements.clone(),
         ),
     };
-    let output = if matches!(bare(declared), Type::Never(_)) {
-        parse_quote!(())
-    } else {
-        nameable(declared)
-    };
+    let output = if is_never(declared) { parse_quote!(()) } else { nameable(declared) };
     let (bind, block) = (&inputs.for_task, body.braced(statements));
     // Through a `let`, so that the body's temporaries go before the arguments, in any edition.
     let run = quote! {

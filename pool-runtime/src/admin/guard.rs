@@ -70,13 +70,11 @@ impl Policy {
         let Ok(authority) = host.parse::<Authority>() else { return false };
         let name = authority.host();
         let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
+        // A port says nothing of who controls a name, so a listed one is not compared.
+        let mut listed = self.hosts.iter().filter_map(|known| known.parse::<Authority>().ok());
         address.is_ok_and(|address| address.is_loopback() || !self.is_local)
-            || self
-                .hosts
-                .iter()
-                .map(String::as_str)
-                .chain(["localhost"])
-                .any(|known| known.eq_ignore_ascii_case(name))
+            || name.eq_ignore_ascii_case("localhost")
+            || listed.any(|known| known.host().eq_ignore_ascii_case(name))
     }
 
     fn authorise(&self, reads: bool, headers: &HeaderMap) -> Result<(), Refusal> {

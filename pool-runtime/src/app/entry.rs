@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use crate::registry;
-use crate::report::lock;
+use crate::unwind::lock;
 
 /// What `main` may return.
 #[diagnostic::on_unimplemented(
     message = "`#[pool_runtime::main]` cannot tell whether a `{Self}` is a failure",
-    note = "return `()`, `ExitCode`, or a `Result` of one of them"
+    note = "return `()`, `ExitCode`, a `Result` of one of them, or `!`"
 )]
 pub trait MainResult {
     fn is_failure(&self) -> bool;
@@ -100,5 +100,6 @@ fn begin(setup: fn()) {
 }
 
 fn end(failed: bool) {
-    registry::drain_process(failed).unwrap_or_else(|abandoned| registry::fail_exit(&abandoned));
+    registry::drain_process(registry::exit_limit(failed))
+        .unwrap_or_else(|abandoned| registry::fail_exit(&abandoned));
 }

@@ -6,7 +6,7 @@ use figment::Figment;
 
 use crate::config::{ConfigError, Source};
 use crate::registry;
-use crate::report::lock;
+use crate::unwind::lock;
 
 /// Loads the configuration, checks every annotation against it, and starts schedules, the file
 /// watcher and the admin endpoint. Calling it again does nothing.
@@ -16,7 +16,7 @@ use crate::report::lock;
 ///
 /// # Errors
 ///
-/// With everything that is wrong. Then no thread has been started.
+/// With everything that is wrong in the configuration. Then no thread has been started.
 ///
 /// ```standalone_crate
 /// if let Err(error) = pool_runtime::init() {

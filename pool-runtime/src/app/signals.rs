@@ -31,7 +31,7 @@ fn listen(mut signals: Signals) {
     if let Err(error) = countdown {
         report::warn(format_args!("the wait after this signal has no limit: {error}"));
     }
-    registry::all_pools().iter().for_each(|engine| engine.stop_schedules(Some(limit)));
+    registry::all_pools().iter().for_each(|engine| engine.stop_schedules(limit));
     stop_request::announce();
     if let Some(signal) = signals.next() {
         give_up("at a second signal", 128 + signal);

@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::{LazyLock, Mutex};
 use std::task::{Context, Poll};
 
-use crate::report::lock;
 use crate::sync::{Turn, WaitList, block_on};
+use crate::unwind::lock;
 
 /// `None` once the request has come.
 static WAITERS: LazyLock<Mutex<Option<WaitList>>> =

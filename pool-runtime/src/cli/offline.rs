@@ -38,10 +38,8 @@ impl Selection {
     }
 }
 
-fn resolve(inputs: &Inputs, mut problems: Problems) -> Result<(Config, Explanation), ConfigError> {
-    let config = Config::resolve(inputs, &Program::default(), &BTreeMap::new(), &mut problems);
-    let explanation = config.explain(problems.check()?);
-    Ok((config, explanation))
+fn resolve(inputs: &Inputs, problems: Problems) -> Result<(Config, Explanation), ConfigError> {
+    Config::checked(inputs, &Program::default(), &BTreeMap::new(), problems)
 }
 
 pub(super) fn check(selection: &Selection, out: &mut impl Write) -> Outcome {

@@ -9,9 +9,6 @@ use super::{Layer, Origin, Problem, Problems, fold, suggest};
 const MAX_POOLS: usize = 10_000;
 const LONGEST_NAME: usize = 64;
 const PARTS: [&str; 4] = ["pools", "defaults", "schedules", "profiles"];
-/// They would be ambiguous in the name of a variable.
-const RESERVED: [&str; 7] =
-    ["watch", "shutdown_timeout", "admin", "config", "profile", "cpus", "check"];
 
 /// An entry, and where it is named.
 #[derive(Clone)]
@@ -119,6 +116,12 @@ impl Section {
     }
 }
 
+/// Names that would be ambiguous in the name of a variable.
+fn reserved() -> impl Iterator<Item = &'static str> {
+    let top = keys::TOP.iter().filter_map(|key| key.path.split('.').next());
+    PARTS.into_iter().chain(keys::SELECTORS).chain(top)
+}
+
 pub(super) fn check_name(name: &str) -> Result<(), Problem> {
     if name.is_empty()
         || name.trim() != name
@@ -129,7 +132,7 @@ pub(super) fn check_name(name: &str) -> Result<(), Problem> {
             "a name has 1 to {LONGEST_NAME} characters, no control characters, and no space at either end"
         );
         Err(Problem::new(format_args!("`{name}` cannot name a pool")).help(help))
-    } else if PARTS.iter().chain(&RESERVED).any(|reserved| fold(reserved) == fold(name)) {
+    } else if reserved().any(|reserved| fold(reserved) == fold(name)) {
         let help = format!(
             "rename the pool or, if the top-level `{name}` was meant, take it out of `pools`"
         );
@@ -195,7 +198,8 @@ fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<Str
 
 fn read_entry(node: Node, table: Table, problems: &mut Problems) -> Layer {
     let mut layer = Layer::default();
-    let expected = format!("keys such as `{}:`", table[2].path);
+    let example = keys::find(table, keys::CORE.info.path).unwrap_or(keys::EVERY.info);
+    let expected = format!("keys such as `{}:`", example.path);
     for (name, node) in entries(node, &expected, problems) {
         read_key(&mut layer, table, &[], &name.text, &name.origin, node, problems);
     }
@@ -254,7 +258,7 @@ fn read_key(
                 .map(|key| key.split())
                 .filter(|(group, _)| group.eq_ignore_ascii_case(path));
             let help = suggest::choices("", "keys", names.map(|(_, name)| name));
-            let count = if table.len() == keys::POOL.len() {
+            let count = if keys::find(table, keys::CORE.info.path).is_some() {
                 "; for a number of threads, use `core` and `max`"
             } else {
                 ""

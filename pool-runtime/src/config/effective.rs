@@ -28,12 +28,7 @@ pub(super) fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String,
         (PRESTART.info, text(&spec.prestart), default),
         (KIND.info, text(&spec.queue), default),
         (CAPACITY.info, capacity.filter(|_| spec.capacity > 0), default),
-        (
-            FAIR.info,
-            text(&spec.fair)
-                .filter(|_| matches!(spec.queue, QueueKind::Array | QueueKind::Synchronous)),
-            default,
-        ),
+        (FAIR.info, text(&spec.fair).filter(|_| spec.queue.can_be_fair()), default),
         (ORDER.info, text(&spec.order).filter(|_| spec.queue == QueueKind::Deque), default),
         (POLICY.info, text(&spec.rejection), default),
         (

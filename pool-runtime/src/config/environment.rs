@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::document::{Entry, Section, check_name};
-use super::keys::{self, KeyInfo, Table};
+use super::keys::{self, KeyInfo, SELECTORS, Table};
 use super::{Layer, Origin, Problem, Problems, Variables, suggest};
 
-/// Variables that choose the configuration rather than belong to it.
-const SELECTORS: [&str; 4] = ["config", "profile", "cpus", "check"];
+const SCHEDULES: &str = "schedules_";
 
 /// A name as it is compared: in lower case, with each run of separators as one underscore.
 fn squash(name: &str) -> String {
@@ -107,7 +106,7 @@ impl Reader<'_> {
         if let Some(key) = name.strip_prefix("defaults_").and_then(|name| whole(keys::POOL, name)) {
             return section.defaults.set(key, variable.value, &origin, self.problems);
         }
-        let (table, names, entries, name) = match name.strip_prefix("schedules_") {
+        let (table, names, entries, name) = match name.strip_prefix(SCHEDULES) {
             Some(name) => (keys::SCHEDULE, &self.schedules, &mut section.schedules, name),
             None => (keys::POOL, &self.pools, &mut section.pools, name),
         };
@@ -160,7 +159,7 @@ impl Reader<'_> {
         if !deliberate && is_service_link(&variable.name) {
             return;
         }
-        let is_pool = name.len() == variable.name.len();
+        let is_pool = !variable.name.starts_with(SCHEDULES);
         let (names, what) =
             if is_pool { (&self.pools, "pool") } else { (&self.schedules, "schedule") };
         let reading = readings(table, name).min_by_key(|(entry, _)| entry.len());

@@ -1,7 +1,5 @@
 //! Counts: a number, or arithmetic over `cpus`.
 
-use std::fmt;
-
 const MAX_LENGTH: usize = 200;
 
 /// A count as written. One that does not mention `cpus` is a literal.
@@ -47,15 +45,6 @@ impl Count {
 
     pub fn is_literal(&self) -> bool {
         matches!(self, Self::Literal(_))
-    }
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Literal(count) => count.fmt(f),
-            Self::Formula(text) => text.fmt(f),
-        }
     }
 }
 

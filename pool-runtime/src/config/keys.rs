@@ -102,6 +102,9 @@ keys!(TOP {
     HOSTS: Vec<String> = "admin.hosts", values::list, List, "Host names under which the endpoint may be reached.";
 });
 
+/// Variables that choose the configuration rather than belong to it.
+pub(super) const SELECTORS: [&str; 4] = ["config", "profile", "cpus", "check"];
+
 /// Groups that may be written as their main key's value alone: `queue: array`.
 pub(crate) const SHORTHANDS: [(&str, KeyInfo); 2] =
     [("queue", KIND.info), ("rejection", POLICY.info)];

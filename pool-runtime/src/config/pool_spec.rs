@@ -6,7 +6,7 @@ use super::effective::effective;
 use super::formula::Count;
 use super::keys::*;
 use super::stack::{Found, Stack};
-use super::values::{MAX_CAPACITY, MAX_THREADS};
+use super::values::{MAX_CAPACITY, MAX_THREADS, is_none};
 use super::{Layer, Origin, PartKind, Problem, Problems, Program, Setting};
 use crate::spec::*;
 
@@ -82,6 +82,19 @@ fn preset_layer(stack: &Stack<'_>) -> Layer {
     layer
 }
 
+/// A preset outranks `defaults` even where they chose it, which is easy to miss.
+pub(super) fn note_outranked_defaults(defaults: &Stack<'_>, problems: &mut Problems) {
+    let preset = preset_layer(defaults);
+    for key in POOL.iter().filter(|key| preset.get(**key).is_some()) {
+        problems.notes.extend(defaults.written(*key).map(|found| {
+            format!(
+                "{}: the `preset` in `defaults` outranks this `{}`; set it on each pool, or remove the preset",
+                found.origin, key.path
+            )
+        }));
+    }
+}
+
 struct Rules<'a, 'b> {
     name: &'a str,
     stack: &'a Stack<'a>,
@@ -154,7 +167,7 @@ impl<'a> Rules<'a, '_> {
         };
         let bounded = declared.value(&CAPACITY).flatten().is_some()
             || declared.value(&KIND) == Some(QueueKind::Synchronous);
-        let can_be_fair = matches!(queue, QueueKind::Array | QueueKind::Synchronous);
+
         Spec {
             core,
             max,
@@ -168,7 +181,12 @@ impl<'a> Rules<'a, '_> {
             prestart: stack.value(&PRESTART).unwrap_or(false),
             capacity,
             fair: self
-                .dependent(&FAIR, can_be_fair, KIND.info, "`array` and `synchronous` queues")
+                .dependent(
+                    &FAIR,
+                    queue.can_be_fair(),
+                    KIND.info,
+                    "`array` and `synchronous` queues",
+                )
                 .unwrap_or(false),
             order: self
                 .dependent(&ORDER, queue == QueueKind::Deque, KIND.info, "a `deque`")
@@ -181,7 +199,7 @@ impl<'a> Rules<'a, '_> {
                 priority: stack.value(&PRIORITY),
                 affinity: stack.value(&AFFINITY),
                 daemon: stack.value(&DAEMON).unwrap_or(false),
-                factory: stack.value(&FACTORY).filter(|name| name != "none"),
+                factory: stack.value(&FACTORY).filter(|name| !is_none(name)),
             },
             queue_timeout: stack.value(&QUEUE_TIMEOUT).flatten(),
             stuck_after: stack.value(&STUCK_AFTER).flatten(),

@@ -32,7 +32,7 @@ impl PartKind {
         match self {
             Self::Handler => !matches!(values::rejection(name), Ok(Rejection::Custom(_))),
             Self::Queue => !matches!(values::queue_kind(name), Ok(QueueKind::Custom(_))),
-            Self::Factory | Self::Hooks => false,
+            Self::Factory | Self::Hooks => values::is_none(name),
         }
     }
 }

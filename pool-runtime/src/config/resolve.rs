@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::document::Section;
 use super::environment::{Names, Reader};
 use super::keys::*;
+use super::pool_spec::note_outranked_defaults;
 use super::schedule_spec::{ResolvedSchedule, resolve_schedule};
 use super::stack::Stack;
 use super::values::{MAX_THREADS, show_limit};
@@ -52,8 +53,20 @@ pub(crate) struct Config {
 }
 
 impl Config {
+    /// Fails with `problems`, and any that it finds itself.
+    pub fn checked(
+        inputs: &Inputs,
+        program: &Program,
+        overrides: &BTreeMap<String, Layer>,
+        mut problems: Problems,
+    ) -> Result<(Self, Explanation), ConfigError> {
+        let config = Self::resolve(inputs, program, overrides, &mut problems);
+        let explanation = config.explain(problems.check()?);
+        Ok((config, explanation))
+    }
+
     /// The result means nothing unless `problems` stays empty.
-    pub fn resolve(
+    fn resolve(
         inputs: &Inputs,
         program: &Program,
         overrides: &BTreeMap<String, Layer>,
@@ -110,6 +123,7 @@ impl Config {
                 config.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
             config.pools.insert(name.to_owned(), pool);
         }
+        note_outranked_defaults(&Stack::new(sections.map(|section| &section.defaults)), problems);
         check_letter_case(sections, problems);
         config.check_references(program, problems);
         config.check_overflow_cycles(problems);
@@ -265,7 +279,7 @@ impl Config {
         }
     }
 
-    pub fn explain(&self, notes: Vec<String>) -> Explanation {
+    fn explain(&self, notes: Vec<String>) -> Explanation {
         Explanation {
             file: self.file.clone(),
             profile: self.profile.clone(),

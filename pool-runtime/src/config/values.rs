@@ -97,8 +97,12 @@ pub(super) fn period(text: &str) -> Parsed<Duration> {
 }
 
 /// `none` switches off what a lower layer has set.
+pub(super) fn is_none(text: &str) -> bool {
+    fold(text) == "none"
+}
+
 pub(super) fn limit(text: &str) -> Parsed<Option<Duration>> {
-    if fold(text) == "none" {
+    if is_none(text) {
         return Ok(None);
     }
     period(text).map(Some).map_err(|problem| format!("{problem}; for no limit, write `none`"))
@@ -167,7 +171,7 @@ pub(super) fn stack_size(text: &str) -> Parsed<usize> {
     }
 }
 
-pub(super) const PRIORITIES: [(&str, u8); 5] =
+const PRIORITIES: [(&str, u8); 5] =
     [("lowest", 1), ("low", 3), ("normal", 5), ("high", 7), ("highest", 10)];
 
 pub(super) fn priority(text: &str) -> Parsed<u8> {
@@ -182,7 +186,7 @@ pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
     Ok(text
         .split(',')
         .map(str::trim)
-        .filter(|item| !item.is_empty() && *item != "none")
+        .filter(|item| !item.is_empty() && !is_none(item))
         .map(str::to_owned)
         .collect())
 }

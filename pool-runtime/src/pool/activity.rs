@@ -10,8 +10,8 @@ use std::time::Duration;
 use super::forks::Forks;
 use super::solo::Solo;
 use crate::platform::OsThread;
-use crate::report::lock;
 use crate::sync::{Clock, MODELLED, Moment, thread};
+use crate::unwind::lock;
 
 const UNKNOWN: u64 = u64::MAX;
 

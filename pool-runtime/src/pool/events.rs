@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Engine;
-use crate::report::{self, lock};
+use crate::report;
 use crate::sync::Moment;
+use crate::unwind::lock;
 
 /// Each pool emits one event of a limited kind in this time.
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -9,9 +9,9 @@ use std::{error, fmt};
 use super::engine::Verdict;
 use super::{Pool, Task, is_worker};
 use crate::queue::Linked;
-use crate::report::lock;
 use crate::sync::Moment;
 use crate::task::{Failure, TaskError};
+use crate::unwind::lock;
 
 const OUT_OF_TIME: &str = "its group ran out of time";
 

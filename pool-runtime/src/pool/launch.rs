@@ -7,9 +7,9 @@ use std::{fmt, io};
 use super::engine::Verdict;
 use super::state::State;
 use super::{Engine, PoolState, Setup, thread_settings, worker};
-use crate::report;
 use crate::sync::{Guard, Moment, has_ended, thread};
 use crate::task::Job;
+use crate::{report, unwind};
 
 /// How long after a failed start the pool makes do with the threads it has.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -91,7 +91,7 @@ impl Engine {
         };
         let start = move || match &setup.factory {
             None => worker.builder().spawn(|| worker.run()),
-            Some(factory) => report::catch(|| factory.spawn(worker)).unwrap_or_else(|panic| {
+            Some(factory) => unwind::catch(|| factory.spawn(worker)).unwrap_or_else(|panic| {
                 Err(io::Error::other(format!("the thread factory panicked: {panic}")))
             }),
         };
@@ -132,7 +132,7 @@ struct Pending {
 
 impl Pending {
     fn take(&self) -> Option<Launch> {
-        report::lock(&self.launch).take()
+        unwind::lock(&self.launch).take()
     }
 }
 

@@ -9,8 +9,8 @@ use crossbeam_utils::CachePadded;
 use super::histogram::Recorder;
 use super::solo::Solo;
 use super::{FunctionStats, Outcomes};
-use crate::report::lock;
 use crate::task::{Outcome, Site, TaskError};
+use crate::unwind::lock;
 
 /// What is counted off the workers' path.
 #[derive(Clone, Copy)]

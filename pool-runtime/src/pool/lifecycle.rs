@@ -34,12 +34,9 @@ impl Engine {
         self.stop_timers(state, Moment::NEVER);
     }
 
-    /// Ends schedules and far-off delays, but keeps accepting tasks.
-    pub fn stop_schedules(self: &Arc<Self>, within: Option<Duration>) {
-        let state = self.state.lock();
-        let timeout = state.spec().shutdown_timeout;
-        let horizon = self.clock.now() + within.map_or(timeout, |within| within.min(timeout));
-        self.stop_timers(state, horizon);
+    /// Ends schedules, and delays that are not over within `grace`, but keeps accepting tasks.
+    pub fn stop_schedules(self: &Arc<Self>, grace: Duration) {
+        self.stop_timers(self.state.lock(), self.clock.now() + grace);
     }
 
     pub fn has_stopped_schedules(&self) -> bool {
@@ -96,11 +93,13 @@ impl Engine {
             (state.phase == PoolState::Terminated).then(|| std::mem::take(&mut state.join_handles))
         };
         let timeout = if worker::is_current(self) { Duration::ZERO } else { timeout };
+        let deadline = Clock::System.after(Some(timeout));
         let Some(threads) = self.watch(timeout, ended) else { return false };
         let others = threads.into_iter().filter(|it| it.thread().id() != thread::current().id());
         // A worker contains every panic; one from a factory's own code has been printed.
         others.for_each(|other| drop(other.join()));
-        true
+        let handlers = self.handler_pool.get().filter(|pool| !worker::is_current(pool.engine()));
+        handlers.is_none_or(|pool| pool.await_termination(deadline - Clock::System.now()))
     }
 
     /// Waits until the pool has nothing to do. Returns how many tasks it has ever been given,

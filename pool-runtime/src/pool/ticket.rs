@@ -8,9 +8,10 @@ use super::engine::Verdict;
 use super::ledger::Fate;
 use super::submission::Caller;
 use super::{Engine, Fixtures, Pool, RejectionHandler, Setup};
-use crate::report::{self, lock};
+use crate::report;
 use crate::spec::{DEFAULT_CAPACITY, Discipline, Growth, Order, QueueKind, Rejection, Spec};
 use crate::task::{Job, Site};
+use crate::unwind::lock;
 
 /// A task that a pool has not run, as a [`RejectionHandler`] or the caller of
 /// [`Pool::shutdown_now`] gets it.

@@ -265,8 +265,8 @@ impl<T, K> BlockingQueue<T, K> {
         end: End,
         turn: Option<Turn>,
     ) -> Option<(T, Option<Waker>)> {
-        // A newcomer to a fair queue may have only what the waiters will leave.
-        let spare = || turn.is_none() && shared.store.len() > shared.takers.len();
+        // Out of turn, a taker may have only what the other waiters will leave.
+        let spare = || shared.store.len() + usize::from(turn.is_some()) > shared.takers.len();
         (!self.fair || shared.takers.is_next(turn) || spare()).then(|| shared.store.pop(end))?
     }
 
@@ -393,4 +393,19 @@ impl<T, K> fmt::Debug for BlockingQueue<T, K> {
             .field("closed", &self.is_closed())
             .finish()
     }
+}
+
+#[cfg(all(test, not(any(pool_loom, pool_shuttle))))]
+#[test]
+fn a_fair_taker_whose_time_is_up_takes_the_value_that_it_was_promised() {
+    let (queue, mut turns) = (super::SynchronousQueue::fair(), [None, None]);
+    for turn in &mut turns {
+        let _none = queue.shared.lock().takers.wait(turn, Waker::noop().clone());
+    }
+    assert_eq!([1, 2, 3].map(|value| queue.offer(value).is_ok()), [true, true, false]);
+    let mut last_try = |taker: usize| {
+        let mut pop = |shared: &mut Shared<u8>, turn| queue.pop(shared, End::Front, turn);
+        queue.try_once(Side::Taking, &mut pop, &mut turns[taker], None).map(|(value, _)| value)
+    };
+    assert_eq!([last_try(1), last_try(0)], [Ok(1), Ok(2)]);
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Make, Part};
 use crate::config::{ConfigError, FROM_CODE, PartKind, Problem};
 use crate::pool::{Fixtures, Pool, RejectionHandler, Setup, ThreadFactory};
-use crate::report;
 use crate::spec::{QueueKind, Rejection, Spec};
+use crate::unwind;
 
 /// Parts that were given as values, and can be swapped.
 #[derive(Clone, Default)]
@@ -66,7 +66,7 @@ pub(super) fn fixtures(
     for (kind, name) in
         queue.into_iter().chain(spec.hooks.iter().map(|name| (PartKind::Hooks, name)))
     {
-        let made = report::catch(|| match Part::find(kind, name) {
+        let made = unwind::catch(|| match Part::find(kind, name) {
             Some(Make::Queue(make)) => fixtures.queue = Some(make()),
             Some(Make::Hooks(make)) => fixtures.hooks.push(make()),
             _ => {}

@@ -74,7 +74,8 @@ impl RegistryBuilder {
         Self { schedules: true, ..self }
     }
 
-    /// Makes the registry. Its pools close when it and their last handles are dropped.
+    /// Makes the registry. Its pools close when it and their last handles are dropped. It checks
+    /// `watch` and `admin.listen`, but only the process's registry acts on them.
     ///
     /// # Errors
     ///

@@ -7,8 +7,9 @@ use std::{error, fmt};
 
 use super::Registry;
 use crate::pool::{self, Engine, Pool, PoolState};
-use crate::report::{self, lock};
+use crate::report;
 use crate::spec::DEFAULT_SHUTDOWN_TIMEOUT;
+use crate::unwind::lock;
 use crate::{platform, sync::Clock};
 
 /// How often a long wait says what it is waiting for.
@@ -70,15 +71,17 @@ pub(crate) fn fail_exit(abandoned: &Abandoned) {
     FAILED.store(true, Relaxed);
 }
 
-/// `shutdown_timeout` or, if there must be a limit, its default.
-pub(crate) fn exit_limit(must_end: bool) -> Option<Duration> {
-    let configured =
-        Registry::of_process().and_then(|registry| registry.version().config.shutdown_timeout);
-    configured.or(must_end.then_some(DEFAULT_SHUTDOWN_TIMEOUT))
+fn configured_timeout() -> Option<Duration> {
+    Registry::of_process()?.version().config.shutdown_timeout
 }
 
-pub(crate) fn drain_process(must_end: bool) -> Result<(), Abandoned> {
-    drain(all_pools, exit_limit(must_end))
+/// `shutdown_timeout` or, if there must be a limit, its default.
+pub(crate) fn exit_limit(must_end: bool) -> Option<Duration> {
+    configured_timeout().or(must_end.then_some(DEFAULT_SHUTDOWN_TIMEOUT))
+}
+
+pub(crate) fn drain_process(limit: Option<Duration>) -> Result<(), Abandoned> {
+    drain(all_pools, limit, configured_timeout())
 }
 
 extern "C" fn at_exit() {
@@ -92,7 +95,7 @@ extern "C" fn at_exit() {
     let wait = move || {
         // Others may be waiting for the task that called `exit`, so then there is a limit.
         let must_end = leave_pool.map(|leave| leave()).is_some() || HOOK_IS_LIMITED.load(Relaxed);
-        drain_process(must_end).unwrap_or_else(|abandoned| fail_exit(&abandoned));
+        drain_process(exit_limit(must_end)).unwrap_or_else(|abandoned| fail_exit(&abandoned));
     };
     if !FAILED.load(Relaxed) && all_pools().iter().any(|engine| engine.has_threads()) {
         let waited = std::thread::Builder::new()
@@ -113,15 +116,19 @@ extern "C" fn at_exit() {
 pub(super) fn drain(
     pools: impl Fn() -> Vec<Arc<Engine>>,
     limit: Option<Duration>,
+    shutdown_timeout: Option<Duration>,
 ) -> Result<(), Abandoned> {
     // A worker would be waiting for itself.
-    let limit = limit.or(pool::is_worker().then_some(DEFAULT_SHUTDOWN_TIMEOUT));
+    let limit =
+        limit.or(shutdown_timeout).or(pool::is_worker().then_some(DEFAULT_SHUTDOWN_TIMEOUT));
+    let grace =
+        shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT).min(limit.unwrap_or(Duration::MAX));
     let mut patience = Patience { started: Instant::now(), limit, reminders: 0 };
     let awaited = || {
         pools().into_iter().filter(|engine| !engine.setup().spec.threads.daemon).collect::<Vec<_>>()
     };
     let idle = loop {
-        pools().iter().for_each(|engine| engine.stop_schedules(limit));
+        pools().iter().for_each(|engine| engine.stop_schedules(grace));
         // Unchanged counts on a second pass mean that at one moment all were idle.
         let engines = awaited();
         let first: Option<Vec<_>> =

@@ -2,21 +2,29 @@
 
 use std::io::{self, Write};
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use super::{Abandoned, Registry, annotations, exit};
 use crate::config::{Change, Config, ConfigError, Problem, Source, Variables};
 use crate::pool::{Event, Pool};
-use crate::report::lock;
-use crate::sync::Clock;
+use crate::report;
+use crate::sync::{Clock, Scoped, per_thread};
 use crate::task::Scope;
+use crate::unwind::lock;
 
 static GLOBAL: OnceLock<Registry> = OnceLock::new();
 
 /// Makes the process's registry, unless it has one. It has no threads yet.
 pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, ConfigError> {
     static INITIALISING: Mutex<()> = Mutex::new(());
+    per_thread! { static IS_UNDER_WAY: Scoped<()> = Scoped::new(); }
+    if Scoped::get(&IS_UNDER_WAY, |it| it.is_some()) {
+        return Err(Problem::new("a pool was asked for while the pools are being made")
+            .help("in a `#[pool_hooks]` or `#[work_queue]` function, use pools only from the methods of what it returns")
+            .into());
+    }
     let _alone = lock(&INITIALISING);
     if let Some(registry) = GLOBAL.get() {
         let late = || {
@@ -29,7 +37,9 @@ pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, Co
     let checking = variables.wants_check()?;
     let source = source.map_or_else(|| Source::discover(&variables), Ok);
     let registry = source.and_then(|source| {
-        Registry::new(source, variables, annotations::program(true, true), Clock::System, true)
+        let program = annotations::program(true, true);
+        let make = || Registry::new(source, variables, program, Clock::System, true);
+        IS_UNDER_WAY.with(|it| it.set(&(), make))
     });
     if checking {
         report_check_and_exit(registry);
@@ -65,7 +75,29 @@ impl Registry {
     pub fn current() -> Result<Self, ConfigError> {
         match Self::entered().or_else(Self::of_process) {
             Some(registry) => Ok(registry),
-            None => initialise(None).cloned().inspect(Self::prestart),
+            None => initialise(None).cloned().inspect(Self::start_lazily),
+        }
+    }
+
+    /// Only `init` starts what acts by itself, or every test binary would run the schedules.
+    fn start_lazily(&self) {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        if STARTED.swap(true, Relaxed) {
+            return;
+        }
+        self.prestart();
+        let config = &self.version().config;
+        let schedules = config.schedules.iter().filter(|(_, it)| it.timing.is_some());
+        let keys = [("watch", config.watch), ("admin.listen", config.admin.listen.is_some())];
+        let waiting: Vec<_> = schedules
+            .map(|(name, _)| format!("the schedule `{name}`"))
+            .chain(keys.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| format!("`{key}`")))
+            .collect();
+        if !waiting.is_empty() {
+            report::warn(format_args!(
+                "not started until `init()` or `#[pool_runtime::main]`: {}",
+                waiting.join(", ")
+            ));
         }
     }
 
@@ -160,9 +192,8 @@ pub fn on_event(listener: impl Fn(&Event) + Send + Sync + 'static) -> Result<(),
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn drain(timeout: impl Into<Option<Duration>>) -> Result<(), Abandoned> {
-    match (Registry::entered(), timeout.into()) {
-        (Some(registry), timeout) => registry.drain(timeout),
-        (None, Some(timeout)) => exit::drain(exit::all_pools, Some(timeout)),
-        (None, None) => exit::drain_process(false),
+    match Registry::entered() {
+        Some(registry) => registry.drain(timeout),
+        None => exit::drain_process(timeout.into()),
     }
 }

@@ -10,10 +10,11 @@ use crate::config::{
     Change, Config, ConfigError, Inputs, Layer, Origin, Problem, Problems, Source, keys,
 };
 use crate::pool::{Fixtures, Pool, Setup};
-use crate::report::{self, lock};
+use crate::report;
 use crate::schedule::Schedule;
 use crate::spec::Rejection;
 use crate::sync::Clock;
+use crate::unwind::lock;
 
 /// What the next configuration is made from.
 pub(super) struct Draft {
@@ -127,9 +128,9 @@ impl Registry {
             problems: Problems::default(),
         };
         edit(&mut draft)?;
-        let Draft { inputs, mut overrides, given, mut problems } = draft;
-        let config = Config::resolve(&inputs, &self.0.program, &overrides, &mut problems);
-        let explanation = config.explain(problems.check()?);
+        let Draft { inputs, mut overrides, mut given, problems } = draft;
+        let (config, explanation) =
+            Config::checked(&inputs, &self.0.program, &overrides, problems)?;
         self.check_transition(&old, &config)?;
         let changes = old.explanation.changes_to(&explanation);
         if dry_run {
@@ -137,6 +138,7 @@ impl Registry {
         }
 
         overrides.retain(|name, _| config.pools.contains_key(name));
+        given.retain(|name, _| config.pools.contains_key(name));
         let kept = old.pools.iter().filter(|(name, _)| config.pools.contains_key(*name));
         let pools = kept.map(|(name, pool)| (name.clone(), pool.clone())).collect();
         let mut version = Version { inputs, overrides, given, config, explanation, pools };

@@ -12,9 +12,10 @@ use crate::config::{
     Variables,
 };
 use crate::pool::{Event, Listener, Pool, Status};
-use crate::report::{self, lock};
+use crate::report;
 use crate::schedule::Schedule;
 use crate::sync::Clock;
+use crate::unwind::lock;
 
 /// A set of named pools, built from one configuration. Clones share it.
 ///
@@ -79,8 +80,7 @@ impl Registry {
     ) -> Result<Self, ConfigError> {
         let mut problems = Problems::default();
         let inputs = Arc::new(Inputs::read(source, variables, &mut problems)?);
-        let config = Config::resolve(&inputs, &program, &BTreeMap::new(), &mut problems);
-        let explanation = config.explain(problems.check()?);
+        let (config, explanation) = Config::checked(&inputs, &program, &BTreeMap::new(), problems)?;
         explanation.notes.iter().for_each(report::warn);
         let (overrides, given, pools) = Default::default();
         let mut version = Version { inputs, overrides, given, config, explanation, pools };
@@ -176,7 +176,7 @@ impl Registry {
     /// If the time runs out. The error names what was left.
     pub fn drain(&self, timeout: impl Into<Option<Duration>>) -> Result<(), Abandoned> {
         let engines = || self.pools().iter().map(|pool| pool.engine().clone()).collect();
-        exit::drain(engines, timeout.into().or(self.version().config.shutdown_timeout))
+        exit::drain(engines, timeout.into(), self.version().config.shutdown_timeout)
     }
 }
 

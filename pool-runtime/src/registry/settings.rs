@@ -13,9 +13,9 @@ use crate::config::{
     ResolvedPool,
 };
 use crate::pool::{Fixtures, Pool, PoolHooks, RejectionHandler, Setup, ThreadFactory, WorkQueue};
-use crate::report::lock;
 use crate::spec::{Growth, Order, Preset, QueueKind, Rejection};
 use crate::sync::{Clock, ManualClock, cpus};
+use crate::unwind::lock;
 
 /// Settings for [`Pool::reconfigure`] or, as a [`PoolBuilder`], for a new pool. Each method sets
 /// the key of `pools.yaml` that it is named after, under the same rules.
@@ -267,6 +267,21 @@ impl Pool {
             Problem::new(format_args!("the registry of pool `{}` has been dropped", self.name()))
         })?;
         registry.change(false, |draft| {
+            let version = registry.version();
+            let is_member =
+                |pool: &Self| version.pools.get(pool.name()).is_some_and(|it| it.is(pool));
+            if let Some(other) =
+                [self].into_iter().chain(&settings.given.overflow).find(|it| !is_member(it))
+            {
+                return Err(Problem::new(format_args!(
+                    "this pool `{}` is not in the configuration",
+                    other.name()
+                ))
+                .help(
+                    "it was built in code, or a reload has removed it; look a pool up by its name",
+                )
+                .into());
+            }
             let layer = settings.layer(&Origin::Live, &mut draft.problems);
             draft.overrides.entry(self.name().to_owned()).or_default().update(layer);
             draft
@@ -296,7 +311,7 @@ impl Pool {
         let mut onward = std::iter::successors(setup.overflow.clone(), |pool| {
             pool.engine().setup().overflow.clone()
         });
-        if onward.any(|pool| Arc::ptr_eq(pool.engine(), self.engine())) {
+        if onward.any(|pool| pool.is(self)) {
             return Err(Problem::new(format_args!(
                 "pool `{}` would overflow in a cycle",
                 self.name()

@@ -126,6 +126,7 @@ fn route_to(path: &Path) -> BTreeSet<PathBuf> {
             pending.extend(target.filter(|_| route.insert(link)));
         }
     }
-    route.extend(path.canonicalize().ok().or_else(|| real(path)));
+    // Of a file that is missing, the first step that is.
+    route.extend(path.canonicalize().ok().or_else(|| path.ancestors().find_map(real)));
     route
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use super::Timing;
 use crate::pool::{Engine, Options, Pool, Revoker, Task, WeakPool};
-use crate::report::lock;
 use crate::sync::{Clock, Moment};
-use crate::task::{Context, Detached, Site, TaskError};
+use crate::task::{Detached, Site, TaskError, WeakScope};
+use crate::unwind::lock;
 
 /// The longest sleep before a cron schedule checks the wall clock, which may have been set, or
 /// have run on while the machine was suspended.
@@ -92,7 +92,8 @@ type Body = Box<dyn FnMut() -> Option<String> + Send>;
 
 struct Series {
     site: &'static Site,
-    context: Context,
+    /// Weak, since the registry that it stands for may hold the pool, and so the series.
+    scope: WeakScope,
     plan: Mutex<Plan>,
 }
 
@@ -135,8 +136,7 @@ impl Schedule {
             runs: 0,
             cancelled: false,
         };
-        let context = Context::capture().unwrap_or_default().without_span();
-        Self(Arc::new(Series { site, context, plan: Mutex::new(plan) }))
+        Self(Arc::new(Series { site, scope: WeakScope::current(), plan: Mutex::new(plan) }))
     }
 
     /// Starts over with another timing, or none. A run in progress finishes first.
@@ -254,7 +254,7 @@ impl Run {
         let body = plan.body.take_if(|_| current)?;
         drop(plan);
         let mut turn = Turn { run: &self, started, body: Some(body) };
-        self.series.context.run(turn.body.as_mut()?)
+        self.series.scope.run(turn.body.as_mut()?)
     }
 }
 

@@ -206,3 +206,9 @@ pub enum Missed {
 }
 
 keywords!(Missed { "skip" => Self::Skip, "once" => Self::Once, "burst" => Self::Burst });
+
+impl QueueKind {
+    pub(crate) fn can_be_fair(&self) -> bool {
+        matches!(self, Self::Array | Self::Synchronous)
+    }
+}

@@ -19,12 +19,17 @@ impl Moment {
     pub const NEVER: Self = Self(u64::MAX);
 }
 
+#[inline]
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
 impl Add<Duration> for Moment {
     type Output = Self;
 
     #[inline]
     fn add(self, time: Duration) -> Self {
-        Self(self.0.saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX)))
+        Self(self.0.saturating_add(nanos(time)))
     }
 }
 
@@ -33,7 +38,7 @@ impl Sub<Duration> for Moment {
 
     #[inline]
     fn sub(self, time: Duration) -> Self {
-        Self(self.0.saturating_sub((Self(0) + time).0))
+        Self(self.0.saturating_sub(nanos(time)))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Span};
@@ -36,8 +36,20 @@ impl Scope {
     }
 }
 
+/// A thread's scope, for work that must not keep it alive.
+pub(crate) struct WeakScope(Option<Weak<dyn Any + Send + Sync>>);
+
+impl WeakScope {
+    pub fn current() -> Self {
+        Self(Scope::current().map(|scope| Arc::downgrade(&scope.0)))
+    }
+
+    pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
+        Context { span: None, scope: self.0.as_ref().and_then(Weak::upgrade).map(Scope) }.run(body)
+    }
+}
+
 /// The submitter's tracing span and scope.
-#[derive(Clone, Default)]
 pub(crate) struct Context {
     span: Option<(Span, Dispatch)>,
     scope: Option<Scope>,
@@ -56,11 +68,6 @@ impl Context {
         let dispatch = span.with_subscriber(|(_, dispatch)| dispatch.clone());
         let context = Self { span: dispatch.map(|it| (span, it)), scope: Scope::current() };
         (context.span.is_some() || context.scope.is_some()).then_some(context)
-    }
-
-    /// The scope alone, for work that outlives the span that started it.
-    pub fn without_span(self) -> Self {
-        Self { span: None, ..self }
     }
 
     /// Runs `body` in this context, and then restores the thread's own.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::cell::{self, Claimant, Extras};
 use super::inline::{Complaint, InlineFn};
 use super::{CellRef, Context, Failure, Handle, Place, Site, Sole, TaskError};
-use crate::report;
 use crate::sync::Moment;
+use crate::{report, unwind};
 
 /// What a task with no handle may return: `()`, or `Result<(), E>` whose `Err` is reported.
 ///
@@ -198,7 +198,7 @@ impl Job {
             if let Body::Inline(run) = &mut job.body { Some(run) } else { None }
         }
         let mut complaint = None;
-        let ran = report::catch(|| InlineFn::call_in_place(slot, closure, &mut complaint));
+        let ran = unwind::catch(|| InlineFn::call_in_place(slot, closure, &mut complaint));
         Ending::new(ran, complaint, site, pool, None)
     }
 }
@@ -304,7 +304,7 @@ impl Claim {
     #[inline(always)]
     pub fn run(&mut self, pool: &Arc<str>) -> Ending {
         let mut complaint = None;
-        let ran = report::catch(|| self.claimant.run(&mut complaint));
+        let ran = unwind::catch(|| self.claimant.run(&mut complaint));
         Ending::new(ran, complaint, self.site, pool, Some(&self.claimant))
     }
 

@@ -10,7 +10,7 @@ mod place;
 mod site;
 
 pub(crate) use cell::{CellRef, Handle, Sole, running};
-pub(crate) use context::{Context, Scope};
+pub(crate) use context::{Context, Scope, WeakScope};
 pub(crate) use error::Cause;
 pub use error::{Failure, TaskError, WaitResult};
 pub(crate) use job::{Claim, Ending, Job, scoped};
