@@ -90,9 +90,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let pool = Pool::builder("one").stack_size(1 << 20).build()?;
             println!("{}", pool.schedule(Duration::from_secs(1), || ()).join().unwrap_err());
             pool.submit(|| ()).join()?;
-pool.shutdown();
-assert!(pool.await_termination(Duration::MAX));
-}
+            pool.shutdown();
+            assert!(pool.await_termination(Duration::MAX));
+        }
         "never" => never(),
         "never-async" => never_async(),
         "stuck" => {

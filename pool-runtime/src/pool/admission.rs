@@ -8,9 +8,10 @@ use std::time::Duration;
 use super::engine::Verdict;
 use super::lanes::Key;
 use super::state::{Route, State};
+use super::timers::Watch;
 use super::{Engine, PoolState};
 use crate::sync::{Guard, Moment, Turn};
-use crate::task::{CellRef, Job, Site, TaskError};
+use crate::task::{Job, TaskError};
 
 /// A task's options, in terms of the pool's clock.
 #[derive(Default)]
@@ -21,6 +22,16 @@ pub(super) struct Terms {
     pub deadline: Option<Moment>,
     /// One run of a schedule: it needs no slot, never expires, and stops at shutdown.
     pub periodic: bool,
+}
+
+impl Terms {
+    fn watch(&self, job: &Job) -> Option<Watch> {
+        Some(Watch { deadline: self.deadline?, site: job.site(), cell: job.cell()?.clone() })
+    }
+
+    fn is_past(&self, horizon: Moment) -> bool {
+        self.periodic || self.due.is_some_and(|due| due > horizon)
+    }
 }
 
 pub(super) enum Offer<'a> {
@@ -84,7 +95,7 @@ impl Engine {
             if state.phase != PoolState::Running {
                 return Offer::Refused(job, Verdict::SHUT_DOWN);
             }
-            if state.timers.is_past_horizon(terms) {
+            if state.timers.horizon.is_some_and(|horizon| terms.is_past(horizon)) {
                 return Offer::Refused(job, Verdict::TOO_LATE);
             }
             state.refresh(&self.progress);
@@ -114,14 +125,13 @@ impl Engine {
                 drop(self.launch(launch));
                 return Offer::Accepted;
             }
-            let (site, expiring) =
-                (job.site(), terms.deadline.and_then(|at| Some((at, job.cell()?.clone()))));
+            let watch = terms.watch(&job);
             let launch = state.reserve_thread(Some(job));
             self.settle(state);
             let Err((Some(unstarted), error)) = self.launch(launch) else {
                 // Not sooner: after a failed start the task may go to another pool, or to a handler.
-                if let Some((deadline, cell)) = expiring {
-                    self.watch_launched(deadline, site, cell);
+                if watch.is_some() {
+                    self.watch_launched(watch);
                 }
                 return Offer::Accepted;
             };
@@ -133,10 +143,10 @@ impl Engine {
     }
 
     /// Has a task expire on time even if the thread that was started for it is slow to come.
-    fn watch_launched(self: &Arc<Self>, deadline: Moment, site: &'static Site, cell: CellRef) {
+    fn watch_launched(self: &Arc<Self>, watch: Option<Watch>) {
         let mut state = self.state.lock();
         if state.phase == PoolState::Running {
-            state.timers.watch(deadline, site, cell);
+            state.timers.watch(watch);
             self.settle(state);
         }
     }
@@ -164,19 +174,17 @@ impl Engine {
             self.place(state, job, terms);
             return Ok(());
         }
-        let stamp = state.next_stamp(&self.clock);
-        if !state.ready.admits(stamp, &job, terms.priority) && state.load() >= state.threads {
-            return Err(job);
-        }
-        state.timers.watch_deadline(&job, terms);
-        state.ready.push(stamp, &mut Some(job), terms.priority);
+        let (stamp, watch) = (state.next_stamp(&self.clock), terms.watch(&job));
+        let has_free_worker = state.load() < state.threads;
+        state.ready.offer((stamp, job), terms.priority, has_free_worker)?;
+        state.timers.watch(watch);
         state.accepted += 1;
         Ok(())
     }
 
     /// Puts a task where it waits, whether or not there is room.
     pub(super) fn place(&self, state: &mut State, job: Job, terms: &Terms) {
-        state.timers.watch_deadline(&job, terms);
+        state.timers.watch(terms.watch(&job));
         let runnable = match (&terms.key, terms.due) {
             (_, Some(due)) => {
                 return state.timers.delayed.push(job, due, terms.priority, terms.periodic);

@@ -53,8 +53,8 @@ impl<T> Task<T> {
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         let steals = self.home.discipline == Discipline::Stealing;
-        if steals && !self.is_finished() {
-            worker::join_fork(&self.home, self.handle.sole());
+        if steals && !self.is_finished() && worker::join_fork(&self.home, self.handle.sole()) {
+            wait::note_wait();
         }
         if !self.is_finished() {
             wait::untimed(&self.home, self.site, self.handle.cell())?;

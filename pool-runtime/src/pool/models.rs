@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::{Fixtures, Pool, PoolHooks, Setup, Stats, WorkerThread};
+use super::{Fixtures, Pool, PoolHooks, QueuedTask, Setup, Stats, WorkQueue, WorkerThread};
 use crate::spec::*;
 use crate::sync::{Clock, ManualClock, UnsafeCell, thread};
 use crate::task::{Site, TaskError};
@@ -113,9 +113,13 @@ struct Rig {
 
 impl Rig {
     fn new(setup: Setup) -> Self {
+        Self::with_queue(setup, None)
+    }
+
+    fn with_queue(setup: Setup, queue: Option<Box<dyn WorkQueue>>) -> Self {
         let (clock, terminated) = (ManualClock::new(), Count::default());
         let fixtures = Fixtures {
-            queue: None,
+            queue,
             hooks: vec![Arc::new(terminated.clone())],
             clock: Clock::Manual(clock.clone()),
         };
@@ -466,4 +470,76 @@ fn a_whole_pool_loses_nothing() {
             assert_eq!(drops.get(), 9);
         });
     }
+}
+
+/// Newest first. The pool removes a ticket only if it has had to choose a task by itself.
+struct Stack(Vec<QueuedTask>, Count);
+
+impl WorkQueue for Stack {
+    fn offer(&mut self, task: QueuedTask) -> bool {
+        self.0.push(task);
+        true
+    }
+
+    fn poll(&mut self) -> Option<QueuedTask> {
+        self.0.pop()
+    }
+
+    fn remove(&mut self, _: QueuedTask) {
+        self.1.task()();
+    }
+}
+
+#[test]
+fn a_custom_queue_never_holds_a_ticket_without_its_task() {
+    model(2, || {
+        let removals = Count::default();
+        let queue = Box::new(Stack(Vec::new(), removals.clone()));
+        let rig = Rig::with_queue(setup(1, 1, 4, Rejection::Abort), Some(queue));
+        (0..3).for_each(|_| rig.pool.execute(|| ()).unwrap());
+        assert_eq!((rig.finish().completed, removals.get()), (3, 0));
+    });
+}
+
+#[test]
+fn cancel_finds_a_task_that_is_leaving_the_inbox() {
+    model(2, || {
+        let mut setup = setup(1, 1, 4, Rejection::Abort);
+        setup.spec.queue = QueueKind::Priority;
+        let rig = Rig::new(setup);
+        let tasks = [0, 1, 2].map(|priority| rig.pool.task().priority(priority).submit(|| ()));
+        let cancelled = tasks[1].cancel();
+        let ran = tasks.map(|task| task.join().is_ok());
+        assert_eq!((ran, rig.finish().cancelled), ([true, !cancelled, true], cancelled.into()));
+    });
+}
+
+fn stealing() -> Rig {
+    let mut setup = setup(2, 2, 4, Rejection::Abort);
+    setup.spec.discipline = Discipline::Stealing;
+    let rig = Rig::new(setup);
+    while rig.pool.prestart() {}
+    rig
+}
+
+#[test]
+fn a_fork_goes_to_its_joiner_or_to_a_thief() {
+    model(2, || {
+        let (rig, shared) = (stealing(), Arc::new(Plain(UnsafeCell::new(0))));
+        let (pool, own) = (rig.pool.clone(), shared.clone());
+        let parent = move || (pool.submit(move || own.replace(1)).join(), shared.replace(2));
+        assert_eq!(rig.pool.submit(parent).join(), Ok((Ok(0), 1)));
+        assert_eq!(rig.finish().completed, 2);
+    });
+}
+
+#[test]
+fn a_fork_wakes_a_thief_that_is_on_its_way_to_sleep() {
+    model(1, || {
+        let (rig, latch) = (stealing(), Arc::new(crate::queue::LinkedQueue::new(1)));
+        let (pool, signal) = (rig.pool.clone(), latch.clone());
+        let parent = move || (pool.execute(move || signal.put(7).unwrap()), latch.take());
+        assert_eq!(rig.pool.submit(parent).join(), Ok((Ok(()), Some(7))));
+        rig.finish();
+    });
 }

@@ -66,7 +66,7 @@ impl<F: Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static> 
 ///
 /// It holds only tickets. The pool keeps the tasks and enforces `queue.capacity`, and if the
 /// queue panics or loses a ticket, the pool runs the oldest task. Its methods are called under
-/// the pool's lock, so they must be quick and must not use the pool.
+/// a lock of the pool's, so they must be quick and must not use the pool.
 ///
 /// ```
 /// use pool_runtime::{QueuedTask, WorkQueue, work_queue};

@@ -20,8 +20,8 @@
 //!    scout or while there is one.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
 //! 5. A submitter that waits for room sets a flag in `Progress`, and then reads the count. A
-//!    worker's increment is ordered against that, by the word they share or by the queue's head
-//!    lock: it comes first and is seen, or comes second and sees the flag.
+//!    worker's increment is ordered against that, by the word they share or by the lock under which
+//!    workers take tasks: it comes first and is seen, or comes second and sees the flag.
 //!
 //! # Retirement
 //!
@@ -52,8 +52,8 @@ use crate::task::{CellRef, Job, Place};
 pub(super) struct Progress {
     /// Twice the count, and the flag.
     counted: AtomicU64,
-    /// Tasks counted as their worker went for the next. The queue's head lock guards the writes,
-    /// which saves each a read-modify-write.
+    /// Tasks counted as their worker went for the next. The lock of the queue's far end guards
+    /// the writes, which saves each a read-modify-write.
     chained: AtomicU64,
 }
 
@@ -74,7 +74,7 @@ impl Progress {
         self.counted.fetch_add(2, AcqRel) & Self::WATCHED != 0
     }
 
-    /// As `finish`, under the queue's head lock.
+    /// As `finish`, under the lock of the queue's far end.
     #[inline]
     pub fn finish_chained(&self) -> bool {
         self.chained.store(self.chained.load(Relaxed) + 1, Release);
@@ -126,7 +126,7 @@ pub(super) struct State {
     pub stamp: Stamp,
     pub sampler: Sampler,
     pub scout: Option<Scout>,
-    /// Up to this many workers are woken without waiting for the scout.
+    /// Submitters wake up to this many workers without waiting for the scout.
     pub fan_out: usize,
     pub sleepers: Vec<Arc<Parker>>,
     /// Workers, counted from the decision to start them until they retire.

@@ -3,11 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::admission::Terms;
 use super::agenda::Agenda;
 use crate::queue::Heap;
 use crate::sync::{Moment, Parker, Turn};
-use crate::task::{CellRef, Job, Site};
+use crate::task::{CellRef, Site};
+
+/// A task that must start by its deadline.
+pub(super) struct Watch {
+    pub deadline: Moment,
+    pub site: &'static Site,
+    pub cell: CellRef,
+}
 
 /// The thread that acts on timers.
 #[derive(Default)]
@@ -49,17 +55,8 @@ impl Timers {
         self.deadlines.len() > 0 || self.delayed.one_shots() > 0
     }
 
-    pub fn is_past_horizon(&self, terms: &Terms) -> bool {
-        self.horizon
-            .is_some_and(|horizon| terms.periodic || terms.due.is_some_and(|due| due > horizon))
-    }
-
-    pub fn watch_deadline(&mut self, job: &Job, terms: &Terms) {
-        let (Some(deadline), Some(cell)) = (terms.deadline, job.cell()) else { return };
-        self.watch(deadline, job.site(), cell.clone());
-    }
-
-    pub fn watch(&mut self, deadline: Moment, site: &'static Site, cell: CellRef) {
+    pub fn watch(&mut self, watch: Option<Watch>) {
+        let Some(Watch { deadline, site, cell }) = watch else { return };
         self.deadlines.push(deadline, (site, cell));
         if self.deadlines.sweep(self.swept_to, |_, (_, cell)| !cell.is_claimed()) {
             self.swept_to = self.deadlines.len();

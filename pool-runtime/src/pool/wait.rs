@@ -26,6 +26,12 @@ pub(super) fn note_submission(cell: &CellRef) {
     });
 }
 
+/// Ends this thread's batch, and returns what it was.
+#[inline]
+pub(super) fn note_wait() -> (usize, usize) {
+    BATCH.with(|batch| batch.replace((0, batch.get().1)))
+}
+
 /// Waits until the task is done, or is found never to be.
 pub(super) fn untimed(
     engine: &Arc<Engine>,
@@ -124,7 +130,7 @@ impl Engine {
 impl Pace {
     /// Someone who waits for an earlier task than their latest is working through a batch.
     fn for_task(cell: &CellRef) -> Self {
-        let (last, length) = BATCH.with(|batch| batch.replace((0, batch.get().1)));
+        let (last, length) = note_wait();
         if last == cell.address() { Self::EAGER } else { Self::trailing(length) }
     }
 }

@@ -524,7 +524,7 @@ impl Sole<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn claim(&self, mut other: CellRef) -> Result<Claimant, CellRef> {
+    pub(super) fn claim(&mut self, mut other: CellRef) -> Result<Claimant, CellRef> {
         if self.change(&mut other, Self::UNSTARTED, Self::UNSTARTED | CLAIMED) {
             Ok(Claimant(ManuallyDrop::new(other)))
         } else {
@@ -533,7 +533,7 @@ impl Sole<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn resolve(&self, mut claimant: Claimant) {
+    pub(super) fn resolve(&mut self, mut claimant: Claimant) {
         let running = Self::UNSTARTED | CLAIMED;
         if self.change(&mut claimant.0, running, (running | DONE) - REFERENCE) {
             std::mem::forget(claimant);
@@ -542,7 +542,7 @@ impl Sole<'_> {
 
     /// `from` counts two references, so it matches only if `other` and the handle's are all.
     #[inline(always)]
-    fn change(&self, other: &mut CellRef, from: usize, to: usize) -> bool {
+    fn change(&mut self, other: &mut CellRef, from: usize, to: usize) -> bool {
         let state = &self.0.header().state;
         let is_alone = other == self.0 && state.load(Acquire) == from;
         if is_alone {

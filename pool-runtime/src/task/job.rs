@@ -281,13 +281,17 @@ pub(crate) struct Claim {
 impl Claim {
     /// As `Job::claim`, with no atomic write, if the task is plain and only `handle` shares it.
     #[inline(always)]
-    pub fn alone(site: &'static Site, cell: CellRef, handle: &Sole<'_>) -> Result<Self, CellRef> {
+    pub fn alone(
+        site: &'static Site,
+        cell: CellRef,
+        handle: &mut Sole<'_>,
+    ) -> Result<Self, CellRef> {
         handle.claim(cell).map(|claimant| Self { site, claimant })
     }
 
     /// Resolves a task that has run, with no atomic write if only `handle` shares it.
     #[inline(always)]
-    pub fn resolve_alone(self, handle: &Sole<'_>) {
+    pub fn resolve_alone(self, handle: &mut Sole<'_>) {
         handle.resolve(self.claimant);
     }
 

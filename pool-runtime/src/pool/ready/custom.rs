@@ -14,13 +14,11 @@ pub(in crate::pool) struct Custom {
     jobs: BTreeMap<u64, (Entry, QueuedTask)>,
     /// Accepted tasks that the user's queue refused or panicked over. They go first.
     bypass: VecDeque<u64>,
-    /// The last ticket offered, and whether the queue has it.
-    offered: Option<(u64, bool)>,
 }
 
 impl Custom {
     pub fn new(queue: Box<dyn WorkQueue>) -> Self {
-        Self { queue, jobs: BTreeMap::new(), bypass: VecDeque::new(), offered: None }
+        Self { queue, jobs: BTreeMap::new(), bypass: VecDeque::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -31,23 +29,18 @@ impl Custom {
         self.jobs.iter().next().map(|(&id, (entry, _))| (id, entry.0))
     }
 
-    pub fn offer(&mut self, stamp: Stamp, job: &Job, priority: i32) -> bool {
-        let ticket = QueuedTask::new(stamp.0, job.site(), priority);
-        let taken = report::contain("a work queue's `offer`", || self.queue.offer(ticket));
-        self.offered = Some((stamp.0, taken == Some(true)));
-        taken.unwrap_or(true)
-    }
-
-    pub fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
-        if self.offered.is_none_or(|(id, _)| id != stamp.0) {
-            self.offer(stamp, &job, priority);
-        }
-        if self.offered != Some((stamp.0, true)) {
-            self.bypass.push_back(stamp.0);
+    /// Gives the task back if the user's queue refuses it, unless the pool `insists`.
+    pub fn offer(&mut self, (stamp, job): Entry, priority: i32, insists: bool) -> Result<(), Job> {
+        let ticket = || QueuedTask::new(stamp.0, job.site(), priority);
+        match report::contain("a work queue's `offer`", || self.queue.offer(ticket())) {
+            Some(true) => {}
+            Some(false) if !insists => return Err(job),
+            Some(false) | None => self.bypass.push_back(stamp.0),
         }
         job.set_place(Place::Queued(stamp.0));
-        let ticket = QueuedTask::new(stamp.0, job.site(), priority);
+        let ticket = ticket();
         self.jobs.insert(stamp.0, ((stamp, job), ticket));
+        Ok(())
     }
 
     pub fn pop(&mut self) -> Option<Entry> {

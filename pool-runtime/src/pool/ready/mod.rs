@@ -93,11 +93,16 @@ impl Ready {
         matches!(self, Self::Sorted(sorted) if sorted.is_custom())
     }
 
-    /// Asks a custom queue to take a task. If it does, `push` must follow with this stamp.
-    pub fn admits(&mut self, stamp: Stamp, job: &Job, priority: i32) -> bool {
-        let Self::Sorted(sorted) = self else { return true };
-        let Order::Custom(custom) = &mut *sorted.order() else { return true };
-        custom.offer(stamp, job, priority)
+    /// As `push`, but a custom queue may refuse. It gets the ticket and the task in one hold of
+    /// its lock, or a worker could be given a ticket with no task.
+    pub fn offer(&mut self, (stamp, job): Entry, priority: i32, insists: bool) -> Result<(), Job> {
+        if let Self::Sorted(sorted) = self
+            && let Order::Custom(custom) = &mut *sorted.order()
+        {
+            return custom.offer((stamp, job), priority, insists);
+        }
+        self.push(stamp, &mut Some(job), priority);
+        Ok(())
     }
 
     pub fn meet_readers(&self) {

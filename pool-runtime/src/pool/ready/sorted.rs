@@ -15,7 +15,8 @@ use crate::queue::{Buckets, Fifo, Linked, Reader};
 use crate::sync::{Guard, Lock};
 use crate::task::{CellRef, Job, Place};
 
-/// A submitter that finds this many in the inbox empties it, so that doing so never takes long.
+/// Every this many arrivals, a submitter that finds as many in the inbox empties it. So that never
+/// takes long, and few tasks have the inbox's slots, which are two cache lines each.
 const LONG_INBOX: usize = 1024;
 
 /// A task and its priority.
@@ -115,7 +116,7 @@ impl Order {
                 job.set_place(Place::Queued(buckets.next_slot().into()));
                 buckets.push(priority, (stamp, job));
             }
-            Self::Custom(custom) => custom.push(stamp, job, priority),
+            Self::Custom(custom) => _ = custom.offer((stamp, job), priority, true),
         }
     }
 

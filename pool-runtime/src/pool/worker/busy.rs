@@ -163,14 +163,14 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub(super) fn join_fork(&self, handle: Sole<'_>) -> bool {
+    pub(super) fn join_fork(&self, mut handle: Sole<'_>) -> bool {
         let Some((site, cell)) = self.seat.forks.take(handle.cell()) else { return false };
         let tally = self.tallies.of(&self.engine, site);
-        match Claim::alone(site, cell, &handle) {
+        match Claim::alone(site, cell, &mut handle) {
             Ok(mut claim) => {
                 self.run_claimed(&tally, &mut claim, None, false);
                 tally.complete();
-                claim.resolve_alone(&handle);
+                claim.resolve_alone(&mut handle);
             }
             Err(cell) => self.run_inside(&tally, Some((site, cell))),
         }

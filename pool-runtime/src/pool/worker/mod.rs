@@ -69,7 +69,7 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
     with_any(|worker| Some(worker?.engine.clone()))
 }
 
-/// Takes a task for this thread, if it is one of `engine`'s work-stealing workers and has room.
+/// Takes a task for this thread, if it is a worker of this work-stealing pool and has room.
 #[inline(always)]
 pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
     with(engine, |worker| worker.seat.forks.push(engine, job)) == Some(true)
