@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
-use super::engine::Verdict;
 use super::lanes::Key;
 use super::state::{Route, State};
 use super::timers::Watch;
+use super::verdict::Verdict;
 use super::{Engine, PoolState};
 use crate::sync::{Guard, Moment, Turn};
-use crate::task::{Job, TaskError};
+use crate::task::Job;
 
 /// A task's options, in terms of the pool's clock.
 #[derive(Default)]
@@ -195,11 +195,5 @@ impl Engine {
         if let Some(job) = runnable {
             state.enqueue(job, terms.priority, &self.clock);
         }
-    }
-}
-
-impl Verdict {
-    pub fn no_thread(error: &io::Error) -> Self {
-        Self::new(TaskError::Rejected, format!("no thread could be started: {error}"))
     }
 }

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::engine::{Verdict, wake_all};
+use super::engine::wake_all;
 use super::lanes::Key;
 use super::state::{Route, State};
+use super::verdict::Verdict;
 use super::{Engine, PoolState, worker};
 use crate::spec::Discipline;
 use crate::sync::{Clock, Lock, MODELLED, Parker, Turn, per_process};

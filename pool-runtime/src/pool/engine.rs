@@ -8,16 +8,18 @@ use crossbeam_utils::CachePadded;
 
 use super::events::Events;
 use super::ledger::{Fate, Ledger};
+use super::progress::Progress;
 use super::ready::Ready;
 use super::sampling::Sampler;
-use super::state::{Progress, State};
+use super::state::State;
 use super::thread_settings::Baseline;
+use super::verdict::Verdict;
 use super::{Pool, PoolHooks, PoolState, RejectionHandler, ThreadFactory, WorkQueue};
 use crate::report;
 use crate::spec::{Discipline, Spec};
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 use crate::sync::{Clock, Guard, Lock, Moment};
-use crate::task::{Cause, CellRef, Claim, Failure, Job, Place, Site, TaskError};
+use crate::task::{CellRef, Claim, Job, Place, Site, TaskError};
 
 /// What can change while a pool runs.
 #[derive(Clone)]
@@ -277,33 +279,6 @@ impl Engine {
             // It is on its way to or from the queue, so it is looked for again once it is ours.
             Job::second(site, cell).claim().inspect(|_| drop(self.withdraw(cell)))
         })
-    }
-}
-
-/// Why a task will never run.
-#[derive(Clone)]
-pub(super) struct Verdict {
-    pub cause: Cause,
-    pub message: std::borrow::Cow<'static, str>,
-}
-
-impl Verdict {
-    pub const CANCELLED: Self = Self::fixed(TaskError::Cancelled, "it had not started");
-    pub const EXPIRED: Self =
-        Self::fixed(TaskError::Expired, "it did not start within its `queue_timeout`");
-    pub const SHUT_DOWN: Self = Self::fixed(TaskError::ShutDown, "the pool has shut down");
-
-    pub const fn fixed(cause: Cause, message: &'static str) -> Self {
-        Self { cause, message: std::borrow::Cow::Borrowed(message) }
-    }
-
-    #[cold]
-    pub fn error(&self, site: &Site, pool: &Arc<str>) -> TaskError {
-        (self.cause)(Failure::new(site, pool, self.message.clone()))
-    }
-
-    pub fn new(cause: Cause, message: String) -> Self {
-        Self { cause, message: message.into() }
     }
 }
 

@@ -6,7 +6,7 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 use std::{error, fmt};
 
-use super::engine::Verdict;
+use super::verdict::Verdict;
 use super::{Pool, Task, is_worker};
 use crate::queue::Linked;
 use crate::sync::Moment;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::engine::{Verdict, wake_all};
+use super::engine::wake_all;
 use super::ledger::Fate;
+use super::verdict::Verdict;
 use super::{Engine, wait, worker};
 use crate::spec::Discipline;
 use crate::sync::Moment;

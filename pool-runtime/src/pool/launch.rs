@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::engine::Verdict;
 use super::state::State;
+use super::verdict::Verdict;
 use super::{Engine, PoolState, Setup, thread_settings, worker};
 use crate::sync::{Guard, Moment, has_ended, thread};
 use crate::task::Job;

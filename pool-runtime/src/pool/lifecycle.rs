@@ -3,21 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::engine::{Verdict, wake_all};
+use super::engine::wake_all;
 use super::state::State;
+use super::verdict::Verdict;
 use super::{Engine, PoolState, Ticket, worker};
 use crate::report;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, Moment, thread};
-use crate::task::{Job, TaskError};
-
-impl Verdict {
-    pub const TOO_LATE: Self = Self::fixed(
-        TaskError::ShutDown,
-        "the pool is shutting down, and it would fall due after `shutdown_timeout`",
-    );
-    const SERIES_ENDED: Self = Self::fixed(TaskError::Cancelled, "schedules have stopped");
-}
+use crate::task::Job;
 
 impl Engine {
     pub fn shutdown(self: &Arc<Self>) {

@@ -1,13 +1,14 @@
 //! The one engine behind every preset and queue kind.
 //!
 //! `state` holds what the pool's lock guards and describes the protocols. The other files each
-//! add one concern to `Engine`: `admission` and `submission` on the submitter's side, `worker`
-//! on the other, `lifecycle`, `launch`, `timekeeper`, and so on.
+//! add one concern to `Engine`: `dispatch`, `submission` and `admission` on the submitter's side,
+//! `worker` on the other, `lifecycle`, `launch`, `timekeeper`, and so on.
 
 mod activity;
 mod admission;
 mod agenda;
 mod deadlock;
+mod dispatch;
 mod engine;
 mod events;
 mod forks;
@@ -22,6 +23,7 @@ mod lifecycle;
 mod models;
 mod options;
 mod parts;
+mod progress;
 mod public;
 mod ready;
 mod running;
@@ -37,6 +39,7 @@ mod thread_settings;
 mod ticket;
 mod timekeeper;
 mod timers;
+mod verdict;
 mod wait;
 mod worker;
 

@@ -492,7 +492,7 @@ impl WorkQueue for Stack {
 
 #[test]
 fn a_custom_queue_never_holds_a_ticket_without_its_task() {
-    model(2, || {
+    model(3, || {
         let removals = Count::default();
         let queue = Box::new(Stack(Vec::new(), removals.clone()));
         let rig = Rig::with_queue(setup(1, 1, 4, Rejection::Abort), Some(queue));

@@ -2,8 +2,8 @@
 
 use std::{fmt, io};
 
-use super::engine::Verdict;
 use super::state::State;
+use super::verdict::Verdict;
 use crate::spec::UNBOUNDED;
 use crate::task::Cause;
 

@@ -7,11 +7,11 @@ use std::task::{Poll, Waker};
 
 use super::admission::{Offer, Terms};
 use super::deadlock::{self, Awaited};
-use super::engine::Verdict;
 use super::lanes::LaneGuard;
 use super::ledger::Fate;
 use super::saturation::Saturation;
 use super::state::State;
+use super::verdict::Verdict;
 use super::{Engine, EventKind, Options, Pool, Setup, Ticket, worker};
 use crate::spec::{Discipline, Rejection};
 use crate::sync::{Guard, Moment, Pace, Parker, Turn, spin_then};
@@ -29,76 +29,6 @@ pub(super) enum Caller {
     Thread,
     /// Must not be blocked, or made to run anything.
     Future,
-}
-
-impl Pool {
-    /// Takes the task in `job`, from a thread, which may have to wait or to run it.
-    #[inline(always)]
-    pub(super) fn dispatch(
-        &self,
-        job: &mut Option<Job>,
-        options: Option<&mut Options>,
-    ) -> Submitted {
-        match &options {
-            None => self.try_fast_path(job),
-            Some(options) => self.try_fast_path_with(job, options),
-        }
-        if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
-    }
-
-    /// Takes a task with no options if it can, without ever waiting. Not inlined, so that each
-    /// pooled function costs only a call to this.
-    #[inline(never)]
-    pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
-        let engine = self.engine();
-        if self.prepare(job)
-            && (engine.discipline != Discipline::Stealing || !worker::fork(engine, job))
-        {
-            engine.try_enqueue(job, 0);
-        }
-    }
-
-    /// As `try_fast_path`, for the options that have one.
-    pub(super) fn try_fast_path_with(&self, job: &mut Option<Job>, options: &Options) {
-        let engine = self.engine();
-        match *options {
-            Options { key: Some(_), .. }
-            | Options { queue_timeout: Some(_), .. }
-            | Options { due: Some(_), .. } => {}
-            Options { priority: None, delay: None, .. } => self.try_fast_path(job),
-            Options { priority: Some(priority), delay: None, .. }
-                if engine.honours_priority && self.prepare(job) =>
-            {
-                engine.try_enqueue(job, priority)
-            }
-            Options { priority: None, delay: Some(delay), .. } if self.prepare(job) => {
-                engine.try_delay(job, delay)
-            }
-            _ => {}
-        }
-    }
-
-    /// Gives the task its context. Returns false if it needs more than a fast path does.
-    #[inline(always)]
-    fn prepare(&self, job: &mut Option<Job>) -> bool {
-        let plain = self.engine().signals.queue_timeout().is_none();
-        if plain && Context::is_possible() {
-            Job::capture_context(job);
-        }
-        plain
-    }
-
-    #[cold]
-    fn dispatch_slowly(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
-        let options = options.map(std::mem::take).unwrap_or_default();
-        let mut submission = Submission::new(self, job, options, Caller::Thread);
-        let step = |submission: &mut Submission<'_>| match submission.step(None) {
-            Poll::Ready(result) => Some(result),
-            Poll::Pending => None,
-        };
-        step(&mut submission)
-            .unwrap_or_else(|| spin_then(submission.pace, &mut submission, step, Submission::block))
-    }
 }
 
 pub(super) struct Submission<'a> {
@@ -156,6 +86,15 @@ impl<'a> Submission<'a> {
             turn: None,
             pace: Pace::EAGER,
         }
+    }
+
+    /// Tries until the task has gone somewhere, holding up this thread if need be.
+    pub fn complete(&mut self) -> Submitted {
+        let step = |this: &mut Self| match this.step(None) {
+            Poll::Ready(result) => Some(result),
+            Poll::Pending => None,
+        };
+        step(self).unwrap_or_else(|| spin_then(self.pace, self, step, Self::block))
     }
 
     /// Tries once. If it must wait and has a waker, it joins the line for room.

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::engine::Verdict;
 use super::ledger::Fate;
 use super::submission::Caller;
+use super::verdict::Verdict;
 use super::{Engine, Fixtures, Pool, RejectionHandler, Setup};
 use crate::report;
 use crate::spec::{DEFAULT_CAPACITY, Discipline, Growth, Order, QueueKind, Rejection, Spec};

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
-use super::engine::{Verdict, wake_all};
+use super::engine::wake_all;
 use super::sizing::{self, Sizer};
 use super::state::State;
 use super::timers::Timekeeper;
+use super::verdict::Verdict;
 use super::{Engine, EventKind, PoolState, thread_settings};
 use crate::platform;
 use crate::spec::Growth;

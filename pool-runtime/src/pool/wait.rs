@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::deadlock::{self, Awaited};
-use super::engine::Verdict;
+use super::verdict::Verdict;
 use super::{Engine, worker};
 use crate::sync::{Moment, Pace, Parker, per_thread, spin_then};
 use crate::task::{CellRef, Site, TaskError};

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{CROWD_CHECK, Taken, Worker};
-use crate::pool::engine::Verdict;
 use crate::pool::forks::Fork;
 use crate::pool::ready::{Hold, Sorter, Source};
 use crate::pool::sampling::Stamp;
 use crate::pool::tally::Tally;
+use crate::pool::verdict::Verdict;
 use crate::pool::{Engine, TaskInfo};
 use crate::report;
 use crate::spec::Discipline;
