@@ -25,10 +25,6 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    fn watch(&self, job: &Job) -> Option<Watch> {
-        Some(Watch { deadline: self.deadline?, site: job.site(), cell: job.cell()?.clone() })
-    }
-
     fn is_past(&self, horizon: Moment) -> bool {
         self.periodic || self.due.is_some_and(|due| due > horizon)
     }
@@ -51,6 +47,29 @@ impl Engine {
             state.enqueue_from(job, priority, &self.clock);
             if state.may_recruit() {
                 self.recruit(state);
+            }
+        }
+    }
+
+    /// As `try_enqueue`, for a task that must start within `timeout`.
+    #[inline(never)]
+    pub(super) fn try_enqueue_expiring(
+        self: &Arc<Self>,
+        job: &mut Option<Job>,
+        priority: i32,
+        timeout: Duration,
+    ) {
+        let deadline = self.clock.now() + timeout;
+        Job::share(job).inspect(|cell| cell.set_deadline(deadline));
+        let mut state = self.state.lock();
+        if state.accepted < state.limit {
+            state.submitted += 1;
+            job.iter().for_each(|job| state.timers.watch(Watch::of(job)));
+            state.enqueue_from(job, priority, &self.clock);
+            if state.timers.will_wake_by(deadline) {
+                self.recruit(state)
+            } else {
+                self.settle(state)
             }
         }
     }
@@ -125,7 +144,7 @@ impl Engine {
                 drop(self.launch(launch));
                 return Offer::Accepted;
             }
-            let watch = terms.watch(&job);
+            let watch = Watch::of(&job);
             let launch = state.reserve_thread(Some(job));
             self.settle(state);
             let Err((Some(unstarted), error)) = self.launch(launch) else {
@@ -174,7 +193,7 @@ impl Engine {
             self.place(state, job, terms);
             return Ok(());
         }
-        let (stamp, watch) = (state.next_stamp(&self.clock), terms.watch(&job));
+        let (stamp, watch) = (state.next_stamp(&self.clock), Watch::of(&job));
         let has_free_worker = state.load() < state.threads;
         state.ready.offer((stamp, job), terms.priority, has_free_worker)?;
         state.timers.watch(watch);
@@ -184,7 +203,7 @@ impl Engine {
 
     /// Puts a task where it waits, whether or not there is room.
     pub(super) fn place(&self, state: &mut State, job: Job, terms: &Terms) {
-        state.timers.watch(terms.watch(&job));
+        state.timers.watch(Watch::of(&job));
         let runnable = match (&terms.key, terms.due) {
             (_, Some(due)) => {
                 return state.timers.delayed.push(job, due, terms.priority, terms.periodic);

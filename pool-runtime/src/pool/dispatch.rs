@@ -3,7 +3,7 @@
 use super::submission::{Caller, Submission, Submitted};
 use super::{Options, Pool, worker};
 use crate::spec::Discipline;
-use crate::task::{Context, Job};
+use crate::task::Job;
 
 impl Pool {
     /// Takes the task in `job`, from a thread, which may have to wait or to run it.
@@ -25,9 +25,10 @@ impl Pool {
     #[inline(never)]
     pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
         let engine = self.engine();
-        if self.prepare(job)
-            && (engine.discipline != Discipline::Stealing || !worker::fork(engine, job))
-        {
+        Job::capture_context(job);
+        if let Some(timeout) = engine.signals.queue_timeout() {
+            engine.try_enqueue_expiring(job, 0, timeout);
+        } else if engine.discipline != Discipline::Stealing || !worker::fork(engine, job) {
             engine.try_enqueue(job, 0);
         }
     }
@@ -35,31 +36,22 @@ impl Pool {
     /// As `try_fast_path`, for the options that have one.
     pub(super) fn try_fast_path_with(&self, job: &mut Option<Job>, options: &Options) {
         let engine = self.engine();
-        match *options {
-            Options { key: Some(_), .. }
-            | Options { queue_timeout: Some(_), .. }
-            | Options { due: Some(_), .. } => {}
-            Options { priority: None, delay: None, .. } => self.try_fast_path(job),
-            Options { priority: Some(priority), delay: None, .. }
-                if engine.honours_priority && self.prepare(job) =>
-            {
-                engine.try_enqueue(job, priority)
-            }
-            Options { priority: None, delay: Some(delay), .. } if self.prepare(job) => {
-                engine.try_delay(job, delay)
-            }
-            _ => {}
+        let Options { priority, key: None, delay, queue_timeout, due: None, .. } = *options else {
+            return;
+        };
+        if (priority, delay, queue_timeout) == (None, None, None) {
+            return self.try_fast_path(job);
         }
-    }
-
-    /// Gives the task its context. Returns false if it needs more than a fast path does.
-    #[inline(always)]
-    fn prepare(&self, job: &mut Option<Job>) -> bool {
-        let plain = self.engine().signals.queue_timeout().is_none();
-        if plain && Context::is_possible() {
-            Job::capture_context(job);
+        Job::capture_context(job);
+        match (priority, delay, queue_timeout.or(engine.signals.queue_timeout())) {
+            (Some(_), ..) if !engine.honours_priority => {}
+            (_, None, None) => engine.try_enqueue(job, priority.unwrap_or(0)),
+            (_, None, Some(timeout)) => {
+                engine.try_enqueue_expiring(job, priority.unwrap_or(0), timeout)
+            }
+            (None, Some(delay), None) => engine.try_delay(job, delay),
+            (_, Some(_), _) => {}
         }
-        plain
     }
 
     #[cold]

@@ -15,7 +15,7 @@ use super::verdict::Verdict;
 use super::{Engine, EventKind, Options, Pool, Setup, Ticket, worker};
 use crate::spec::{Discipline, Rejection};
 use crate::sync::{Guard, Moment, Pace, Parker, Turn, spin_then};
-use crate::task::{Claim, Context, Job, TaskError};
+use crate::task::{Claim, Job, TaskError};
 
 /// A task that was turned away, counted but not yet dropped. Only the submitter knows whether
 /// the error belongs in a handle or a return value.
@@ -63,15 +63,16 @@ impl<'a> Submission<'a> {
         {
             terms.deadline = Some(terms.due.unwrap_or_else(|| engine.clock.now()) + timeout);
         }
-        if Context::is_possible() && !terms.periodic {
+        if !terms.periodic {
             Job::capture_context(job);
         }
+        if let Some(deadline) = terms.deadline {
+            Job::share(job).inspect(|cell| cell.set_deadline(deadline));
+        }
         let mut job = job.take().expect("there is a task to submit");
-        if terms.deadline.is_some() || terms.key.is_some() {
+        if let Some(key) = terms.key.clone() {
             job = job.with_extras(|cell, extras| {
-                extras.deadline = terms.deadline;
-                let guard = |key| Box::new(LaneGuard::new(engine, key, cell)) as _;
-                extras.guard = terms.key.clone().map(guard);
+                extras.guard = Some(Box::new(LaneGuard::new(engine, key, cell)));
             });
         }
         Self {
@@ -284,13 +285,13 @@ impl<'a> Submission<'a> {
         }
     }
 
-    fn move_to(&mut self, pool: &Pool, mut job: Job) {
+    fn move_to(&mut self, pool: &Pool, job: Job) {
         let engine = pool.engine();
-        if let (None, Some(timeout)) = (self.terms.deadline, engine.signals.queue_timeout()) {
-            self.terms.deadline = Some(engine.clock.now() + timeout);
-            job = job.with_extras(|_, extras| extras.deadline = self.terms.deadline);
-        }
         (self.pool, self.job) = (Cow::Owned(pool.clone()), Some(job));
+        if let (None, Some(timeout)) = (self.terms.deadline, engine.signals.queue_timeout()) {
+            let deadline = *self.terms.deadline.insert(engine.clock.now() + timeout);
+            Job::share(&mut self.job).inspect(|cell| cell.set_deadline(deadline));
+        }
         (self.counted, self.has_waited, self.blocked_since) = (false, false, None);
     }
 

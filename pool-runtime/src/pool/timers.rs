@@ -6,13 +6,22 @@ use std::sync::Arc;
 use super::agenda::Agenda;
 use crate::queue::Heap;
 use crate::sync::{Moment, Parker, Turn};
-use crate::task::{CellRef, Site};
+use crate::task::{CellRef, Job, Site};
 
 /// A task that must start by its deadline.
 pub(super) struct Watch {
-    pub deadline: Moment,
-    pub site: &'static Site,
-    pub cell: CellRef,
+    deadline: Moment,
+    site: &'static Site,
+    cell: CellRef,
+}
+
+impl Watch {
+    /// `None` if the task has no deadline.
+    #[inline]
+    pub fn of(job: &Job) -> Option<Self> {
+        let cell = job.cell()?;
+        Some(Self { deadline: cell.deadline()?, site: job.site(), cell: cell.clone() })
+    }
 }
 
 /// The thread that acts on timers.

@@ -52,8 +52,7 @@ pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
 #[derive(Default)]
 pub(crate) struct Extras {
     pub context: Option<Context>,
-    /// The task must not start after this.
-    pub deadline: Option<Moment>,
+
     /// Dropped when the task ends, however it ends.
     pub guard: Option<Box<dyn Send>>,
 }
@@ -68,6 +67,8 @@ struct Header {
     state: AtomicUsize,
     vtable: &'static Vtable,
     place: AtomicU64,
+    /// The task must not start after this.
+    deadline: AtomicU64,
     side: Lock<Side>,
 }
 
@@ -218,6 +219,7 @@ where
         state: AtomicUsize::new(HANDLE + 2 * REFERENCE),
         vtable: &Cell::<F, T>::VTABLE,
         place: AtomicU64::new(Place::InTransit.pack()),
+        deadline: AtomicU64::new(Moment::NEVER.0),
         side: Lock::new(Side { waker: None, extras: None }),
     };
     // SAFETY: the memory is fit for a cell, and unused.
@@ -305,7 +307,13 @@ impl CellRef {
 
     #[inline]
     pub fn deadline(&self) -> Option<Moment> {
-        self.has(HAS_EXTRAS).then(|| self.header().side.lock().extras.as_ref()?.deadline)?
+        Some(Moment(self.header().deadline.load(Relaxed))).filter(|&at| at != Moment::NEVER)
+    }
+
+    /// As with extras, the task has not been offered to anyone who could claim it.
+    #[inline]
+    pub fn set_deadline(&self, deadline: Moment) {
+        self.header().deadline.store(deadline.0, Relaxed);
     }
 
     /// Has `waker` woken when the task is done. Returns true if it is already.

@@ -107,7 +107,7 @@ impl Job {
     pub fn take_parts(slot: &mut Option<Self>) -> Option<(&'static Site, CellRef)> {
         match slot.take()? {
             Self { site, body: Body::Shared(cell) } => Some((site, cell)),
-            Self { site, body: Body::Inline(run) } => Some((site, share(run))),
+            Self { site, body: Body::Inline(run) } => Some((site, make_cell(run))),
         }
     }
 
@@ -119,7 +119,7 @@ impl Job {
     /// Gives the job a cell, if it has none.
     pub fn into_shared(self) -> Self {
         let Body::Inline(run) = self.body else { return self };
-        Self { site: self.site, body: Body::Shared(share(run)) }
+        Self { site: self.site, body: Body::Shared(make_cell(run)) }
     }
 
     /// A second job for a task. Whichever is claimed first wins, and the other goes inert.
@@ -134,9 +134,23 @@ impl Job {
         job
     }
 
+    /// The job's cell, which it is given if need be.
+    #[inline]
+    pub fn share(slot: &mut Option<Self>) -> Option<&CellRef> {
+        *slot = Self::take_parts(slot).map(Self::from_parts);
+        slot.as_ref()?.cell()
+    }
+
     /// Has the job run in this thread's context, if that is not empty.
-    #[inline(never)]
+    #[inline(always)]
     pub fn capture_context(job: &mut Option<Self>) {
+        if Context::is_possible() {
+            Self::attach_context(job);
+        }
+    }
+
+    #[inline(never)]
+    fn attach_context(job: &mut Option<Self>) {
         // A context that this replaces is user code, and is dropped outside the cell's lock.
         let mut context = Context::capture();
         if context.is_some() {
@@ -185,7 +199,7 @@ impl Job {
     #[inline(always)]
     pub fn claim(self) -> Option<Claim> {
         let cell = match self.body {
-            Body::Inline(run) => share(run),
+            Body::Inline(run) => make_cell(run),
             Body::Shared(cell) => cell,
         };
         Some(Claim { site: self.site, claimant: cell.claim().ok()? })
@@ -203,8 +217,8 @@ impl Job {
     }
 }
 
-#[cold]
-fn share(run: InlineFn) -> CellRef {
+#[inline(never)]
+fn make_cell(run: InlineFn) -> CellRef {
     cell::new(move |complaint: &mut Complaint| run.call(complaint)).0
 }
 
