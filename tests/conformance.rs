@@ -4,11 +4,10 @@ mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use pool_runtime::{Pool, Registry, Settings, Task};
 use serde_json::{Value, json};
-use support::{Gate, PATIENCE};
+use support::{Gate, settles_to};
 
 struct Replay {
     pool: Pool,
@@ -88,13 +87,16 @@ impl Replay {
 fn every_scenario_replays_exactly() {
     let default = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/jdk-executor.jsonl");
     let path = std::env::var("CONFORMANCE_FILE").unwrap_or_else(|_| default.to_owned());
-    let text = std::fs::read_to_string(path).unwrap();
+    let text = std::fs::read_to_string(&path).unwrap();
     let scenarios: Vec<Value> = text
         .lines()
         .filter(|line| !line.trim().is_empty())
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     assert!(!scenarios.is_empty());
+    if path == default {
+        assert_eq!(scenarios.len(), 203);
+    }
     for scenario in &scenarios {
         let registry =
             Registry::from_yaml(&json!({ "pools": { "java": scenario["pool"] } }).to_string())
@@ -107,15 +109,7 @@ fn every_scenario_replays_exactly() {
             for (field, actual) in replay.perform(step).as_object().unwrap() {
                 assert_eq!(actual, step.get(field).unwrap_or(&json!([])), "`{field}` in {place}");
             }
-            let started = Instant::now();
-            while replay.observe() != step["then"] {
-                assert!(
-                    started.elapsed() < PATIENCE / 6,
-                    "the pool is at {} in {place}",
-                    replay.observe()
-                );
-                std::thread::yield_now();
-            }
+            settles_to((&place, step["then"].clone()), || (&place, replay.observe()));
         }
         replay.tasks.values().for_each(|(gate, _)| gate.open());
         support::finish(&replay.pool);

@@ -22,24 +22,6 @@ const MOST_SLOTS: usize = 600;
 /// Each task has a place, and one for its child.
 const PLACES: usize = 2 * CLIENTS * TASKS_A_CLIENT;
 
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, sides: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % sides
-    }
-
-    fn pick<T, const N: usize>(&mut self, choices: [T; N]) -> T {
-        choices.into_iter().nth(self.below(N)).unwrap()
-    }
-
-    fn micros(&mut self, most: usize) -> Duration {
-        Duration::from_micros(1 + self.below(most) as u64)
-    }
-}
-
 const MADE: u8 = 1;
 const RAN: u8 = 4;
 const DROPPED: u8 = 16;
@@ -50,6 +32,8 @@ struct Record {
     busy_keys: [AtomicBool; 3],
     overlaps: Counter,
     false_alarms: Counter,
+    /// Made and dropped.
+    results: [Counter; 2],
     threads: [Counter; 2],
     terminated: Counter,
 }
@@ -79,15 +63,25 @@ impl Witness {
         Self(record.clone(), place)
     }
 
-    fn run(&self) -> usize {
+    fn run(&self) -> Output {
         self.0.tasks[self.1].fetch_add(RAN, SeqCst);
-        self.1
+        self.0.results[0].add();
+        Output(self.0.clone(), self.1)
     }
 }
 
 impl Drop for Witness {
     fn drop(&mut self) {
         self.0.tasks[self.1].fetch_add(DROPPED, SeqCst);
+    }
+}
+
+/// A task's result.
+struct Output(Arc<Record>, usize);
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.0.results[1].add();
     }
 }
 
@@ -131,11 +125,11 @@ struct Shape {
 
 fn client(pool: &Pool, shape: Shape, record: &Arc<Record>, first: usize, mut dice: Dice) {
     let mut handles = VecDeque::new();
-    let check = |(place, task): (usize, Task<usize>)| {
+    let check = |(place, task): (usize, Task<Output>)| {
         let outcome = result(task);
         let ran = record.tasks[place].load(SeqCst) & RAN != 0;
         match outcome {
-            Ok(value) => assert!(ran && value == place),
+            Ok(value) => assert!(ran && value.1 == place),
             Err(error) => assert_eq!(ran, matches!(error, TaskError::Panicked(_)), "{error}"),
         }
     };
@@ -218,12 +212,13 @@ fn round(seed: u64, spare: &Pool) -> u64 {
             queue: &KINDS[1],
         },
     };
-    let (busy_keys, overlaps, false_alarms, threads, terminated) = Default::default();
+    let (busy_keys, overlaps, false_alarms, results, threads, terminated) = Default::default();
     let record = Arc::new(Record {
         tasks: [const { AtomicU8::new(0) }; PLACES],
         busy_keys,
         overlaps,
         false_alarms,
+        results,
         threads,
         terminated,
     });
@@ -278,6 +273,7 @@ fn round(seed: u64, spare: &Pool) -> u64 {
         || record.tasks.iter().filter(|task| task.load(SeqCst) & (MADE | DROPPED) == MADE).count();
     settles_to(0, outstanding);
     let stats = finish(&pool);
+    settles_to(record.results[0].get(), || record.results[1].get());
     assert_eq!(record.false_alarms.get(), 0);
     let fates: Vec<_> =
         record.tasks.iter().map(|task| task.load(SeqCst)).filter(|fate| *fate != 0).collect();

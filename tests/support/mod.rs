@@ -29,23 +29,44 @@ pub fn settles_to<T: PartialEq + Debug>(expected: T, mut read: impl FnMut() -> T
     }
 }
 
+/// Watches for a moment that `read` keeps giving `expected`.
+#[track_caller]
+pub fn stays<T: PartialEq + Debug>(expected: T, mut read: impl FnMut() -> T) {
+    for _ in 0..10 {
+        std::thread::sleep(Duration::from_millis(5));
+        assert_eq!(read(), expected, "it did not stay so");
+    }
+}
+
 /// Holds up whoever passes it until it is opened.
+///
+/// A pool contains the panic of a task that gives up here, so opening or dropping the gate
+/// repeats it.
 #[derive(Clone, Default)]
-pub struct Gate(Arc<(Mutex<(bool, usize)>, Condvar)>);
+pub struct Gate(Arc<(Mutex<GateState>, Condvar)>);
+
+#[derive(Default)]
+struct GateState {
+    open: bool,
+    arrivals: usize,
+    gave_up: bool,
+}
 
 impl Gate {
     pub fn pass(&self) {
-        self.update(|(_, arrivals)| *arrivals += 1);
-        self.wait_for(|(open, _)| *open);
+        self.update(|state| state.arrivals += 1);
+        self.wait_for(|state| state.open);
     }
 
+    #[track_caller]
     pub fn open(&self) {
-        self.update(|(open, _)| *open = true);
+        self.update(|state| state.open = true);
+        self.check();
     }
 
     #[track_caller]
     pub fn await_arrivals(&self, count: usize) {
-        self.wait_for(|(_, arrivals)| *arrivals >= count);
+        self.wait_for(|state| state.arrivals >= count);
     }
 
     /// A task that waits at this gate.
@@ -54,17 +75,31 @@ impl Gate {
         move || gate.pass()
     }
 
-    fn update(&self, change: impl FnOnce(&mut (bool, usize))) {
+    fn update(&self, change: impl FnOnce(&mut GateState)) {
         change(&mut self.0.0.lock().unwrap());
         self.0.1.notify_all();
     }
 
     #[track_caller]
-    fn wait_for(&self, done: impl Fn(&(bool, usize)) -> bool) {
+    fn wait_for(&self, done: impl Fn(&GateState) -> bool) {
         let waited =
             self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, |state| !done(state));
-        let timed_out = waited.unwrap().1.timed_out();
-        assert!(!timed_out, "waited too long at a gate");
+        let (mut state, wait) = waited.unwrap();
+        state.gave_up |= wait.timed_out();
+        drop(state);
+        self.check();
+    }
+
+    #[track_caller]
+    fn check(&self) {
+        let gave_up = self.0.0.lock().unwrap().gave_up;
+        assert!(!gave_up || std::thread::panicking(), "someone waited too long at a gate");
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.check();
     }
 }
 
@@ -153,6 +188,25 @@ impl Counter {
     pub fn on_drop(&self) -> impl Send + Sync + use<> {
         let counter = self.clone();
         OnDrop(Some(move || _ = counter.add()))
+    }
+}
+
+/// Random choices that a seed repeats.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn below(&mut self, sides: usize) -> usize {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % sides
+    }
+
+    pub fn pick<T, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices.into_iter().nth(self.below(N)).unwrap()
+    }
+
+    pub fn micros(&mut self, most: usize) -> Duration {
+        Duration::from_micros(1 + self.below(most) as u64)
     }
 }
 
