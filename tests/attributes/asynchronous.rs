@@ -70,6 +70,23 @@ fn a_full_pool_is_awaited_and_never_blocks_or_runs_on_the_executor() {
 }
 
 #[test]
+fn a_full_pool_leaves_a_current_thread_executor_free() {
+    let ((_entered, pool), log) =
+        (enter("max: 1, queue: synchronous, rejection: block"), Log::default());
+    let gate = occupy(&pool, 1);
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let call = tokio::spawn(note(log.clone()));
+        while pool.stats().submitted < 2 && !call.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!((pool.stats().blocked, call.is_finished()), (1, false));
+        gate.open();
+        call.await.unwrap().unwrap();
+    });
+    assert_eq!(log.read(), ["test-1"]);
+}
+
+#[test]
 fn a_custom_handler_runs_off_the_executor() {
     let ((_entered, pool), log) = (enter("max: 1, queue: synchronous"), Log::default());
     pool.reconfigure(Settings::new().rejection_handler(|job: Ticket, _: &Pool| job.run())).unwrap();

@@ -1,7 +1,7 @@
 use std::sync::mpsc;
 use std::thread;
 
-use pool_runtime::{Pool, Settings, TaskError, Ticket, pooled};
+use pool_runtime::{ManualClock, Pool, Registry, Settings, TaskError, Ticket, pooled};
 
 use crate::support::*;
 use crate::{assert_fails, enter};
@@ -72,13 +72,15 @@ fn the_closure_is_gone_under_every_policy() {
 }
 
 /// Queues a `wait` call on another thread, ends it with `end`, and keeps what that returns alive.
-fn end_while_queued<R>(keys: &str, end: impl FnOnce(&Pool) -> R) -> (TaskError, R) {
-    let (_entered, pool) = enter(keys);
-    let (gate, registry) = (occupy(&pool, 1), pool_runtime::Registry::current().unwrap());
+fn end_while_queued<R>(keys: &str, end: impl FnOnce(&Pool, &ManualClock) -> R) -> (TaskError, R) {
+    let (text, clock) = (format!("pools: {{ test: {{ {keys} }} }}"), ManualClock::new());
+    let registry = Registry::builder().yaml(&text).clock(&clock).build().unwrap();
+    let pool = registry.pool("test").unwrap();
+    let gate = occupy(&pool, 1);
     let ((outcome, marks), kept) = thread::scope(|scope| {
         let caller = scope.spawn(|| (registry.enter(), call(false)).1);
         settles_to(2, || pool.stats().submitted);
-        let kept = end(&pool);
+        let kept = end(&pool, &clock);
         (caller.join().unwrap(), kept)
     });
     assert_eq!(marks, ["dropped"]);
@@ -88,16 +90,16 @@ fn end_while_queued<R>(keys: &str, end: impl FnOnce(&Pool) -> R) -> (TaskError, 
 
 #[test]
 fn the_closure_is_gone_after_eviction_expiry_and_shutdown_now() {
-    let evict = |pool: &Pool| pool.execute(|| ()).unwrap();
+    let evict = |pool: &Pool, _: &ManualClock| pool.execute(|| ()).unwrap();
     assert!(matches!(
         end_while_queued("max: 1, queue: { capacity: 1 }, rejection: discard_oldest", evict).0,
         TaskError::Discarded(_)
     ));
     assert!(matches!(
-        end_while_queued("max: 1, queue_timeout: 300ms", |_| ()).0,
+        end_while_queued("max: 1, queue_timeout: 5s", |_, clock| clock.advance(secs(5))).0,
         TaskError::Expired(_)
     ));
-    let (error, tickets) = end_while_queued("max: 1", Pool::shutdown_now);
+    let (error, tickets) = end_while_queued("max: 1", |pool, _| pool.shutdown_now());
     assert!(matches!(error, TaskError::ShutDown(_)));
     // The borrow has ended, so this must do nothing.
     assert_eq!(tickets.into_iter().map(Ticket::run).count(), 1);

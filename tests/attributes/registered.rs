@@ -151,3 +151,17 @@ fn schedules_are_overridden_by_the_environment_and_checked() {
     let error = Registry::builder().yaml(text).schedules().build().unwrap_err();
     assert_mentions(error, &["did you mean `sweep`?", "`zone` does not go with `every`", "tzdata"]);
 }
+
+#[test]
+fn a_library_registers_parts_and_schedules_through_a_renamed_crate() {
+    let text = "pools: { shelf: { max: 1, queue: shelf_queue, rejection: shelf_handler, threads: { factory: shelf_factory }, hooks: [shelf_hooks] } }";
+    let clock = ManualClock::new();
+    let registry = Registry::builder().yaml(text).clock(&clock).schedules().build().unwrap();
+    let pool = registry.pool("shelf").unwrap();
+    let gate = occupy(&pool, 1);
+    let tasks = [(); 2].map(|()| pool.submit(thread_name));
+    gate.open();
+    assert_eq!(tasks.map(|task| task.join().unwrap()), ["shelver".to_owned(), thread_name()]);
+    clock.advance(secs(24 * 3600));
+    settles_to(1, || runs(&registry, "stocktake"));
+}

@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::num::ParseIntError;
 use std::sync::{Arc, Mutex};
 
-use pool_runtime::{Registry, TaskError, pooled};
+use pool_runtime::{Pool, Registry, TaskError, pooled};
 
 use crate::support::*;
 use crate::{assert_fails, enter};
@@ -194,20 +194,49 @@ impl Owner {
     fn guarded(self, _: Noisy, _permit: Noisy, (_, count): (Noisy, u8)) {
         self.log.push(format!("body {count}"));
     }
+
+    #[pooled(pool = "test", detach)]
+    fn detached(self, _: Noisy, _permit: Noisy, (_, count): (Noisy, u8)) {
+        self.log.push(format!("body {count}"));
+    }
+
+    #[pooled(pool = "test")]
+    async fn awaited(self, _: Noisy, _permit: Noisy, (_, count): (Noisy, u8)) {
+        smol::future::yield_now().await;
+        self.log.push(format!("body {count}"));
+    }
+
+    #[pooled(pool = "test")]
+    fn shared(self: &Arc<Self>, _: Noisy, _permit: Noisy, (_, count): (Noisy, u8)) {
+        self.log.push(format!("body {count}"));
+    }
 }
 
 #[test]
 fn unused_arguments_are_dropped_after_the_body_as_in_a_plain_call() {
-    let ((_entered, _), log) = (enter("max: 1"), Log::default());
-    let noisy = |name| Noisy(name, log.clone());
-    Owner { log: log.clone(), _unused: noisy("self") }
-        .guarded(noisy("first"), noisy("second"), (noisy("third"), 1))
-        .join()
-        .unwrap();
-    assert_eq!(
-        log.read(),
-        ["body 1", "third on test-1", "second on test-1", "first on test-1", "self on test-1"]
-    );
+    let forms: [fn(Owner, [Noisy; 3], &Pool); 4] = [
+        |owner, [a, b, c], _| owner.guarded(a, b, (c, 1)).join().unwrap(),
+        |owner, [a, b, c], _| owner.detached(a, b, (c, 1)).unwrap(),
+        |owner, [a, b, c], _| smol::block_on(owner.awaited(a, b, (c, 1))).unwrap(),
+        |owner, [a, b, c], pool| {
+            // The caller's `Arc` must go first, so that the task's is the last.
+            let gate = occupy(pool, 1);
+            let task = Arc::new(owner).shared(a, b, (c, 1));
+            gate.open();
+            task.join().unwrap();
+        },
+    ];
+    for call in forms {
+        let ((_entered, pool), log) = (enter("max: 1"), Log::default());
+        let noisy = |name| Noisy(name, log.clone());
+        let owner = Owner { log: log.clone(), _unused: noisy("self") };
+        call(owner, ["first", "second", "third"].map(noisy), &pool);
+        finish(&pool);
+        assert_eq!(
+            log.read(),
+            ["body 1", "third on test-1", "second on test-1", "first on test-1", "self on test-1"]
+        );
+    }
 }
 
 #[test]
@@ -216,6 +245,11 @@ fn an_application_configures_a_librarys_pools() {
         Registry::from_yaml("pools: { library: { threads: { name: ours } } }").unwrap().enter();
     assert_eq!(test_library::Shelf(7).fetch().join(), Ok((7, "ours".to_owned())));
     assert_eq!(test_library::locked(Mutex::new(3)).join(), Ok(3));
+    let (sender, sent) = std::sync::mpsc::channel();
+    test_library::detached(sender).unwrap();
+    assert_eq!(sent.recv_timeout(PATIENCE).unwrap(), "ours");
+    assert_eq!(test_library::borrowing("on ").unwrap(), "on ours");
+    assert_eq!(smol::block_on(test_library::awaited()).unwrap(), "ours");
 }
 
 #[test]
@@ -223,7 +257,7 @@ fn a_registry_follows_tasks_onto_any_pool_and_is_left_on_drop() {
     let (_outer, _) = enter("threads: { name: outer }");
     {
         let (_inner, _) = enter("threads: { name: inner }");
-        let elsewhere = pool_runtime::Pool::builder("elsewhere").build().unwrap();
+        let elsewhere = Pool::builder("elsewhere").build().unwrap();
         assert_eq!(elsewhere.submit(|| whereabouts().join()).join(), Ok(Ok("inner".to_owned())));
     }
     assert_eq!(whereabouts().join().unwrap(), "outer");

@@ -7,4 +7,9 @@ fn generic<T>() {}
 #[pool_runtime::main(signal)]
 fn misspelt() {}
 
-fn main() {}
+// Each function is still there, so its callers have nothing to complain of.
+fn main() {
+    let _call = |job| too_few(job);
+    generic::<u8>();
+    misspelt();
+}

@@ -21,4 +21,13 @@ fn with_argument(_id: u32) {}
 #[scheduled(every = "1s")]
 async fn asynchronous() {}
 
-fn main() {}
+// Each function is still there, so its callers have nothing to complain of.
+fn main() {
+    never();
+    two_rules();
+    stray_zone();
+    stray_missed();
+    no_unit();
+    with_argument(1);
+    let _future = asynchronous();
+}
