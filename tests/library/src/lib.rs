@@ -28,6 +28,9 @@ pub fn locked(value: Mutex<u8>) -> u8 {
     *value.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// # Errors
+///
+/// If the pool does not take it.
 #[pooled(pool = "library", detach, crate = pools)]
 pub fn detached(name: Sender<String>) -> Result<(), SendError<String>> {
     name.send(thread_name())
