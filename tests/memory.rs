@@ -5,7 +5,7 @@ mod support;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pool_runtime::{Order, Pool, PoolBuilder, QueueKind, Rejection};
+use pool_runtime::{ManualClock, Order, Pool, PoolBuilder, QueueKind, Rejection, Ticket};
 use support::*;
 
 const TASKS: usize = 50_000;
@@ -63,28 +63,69 @@ fn memory_follows_the_tasks_that_wait() {
         settles_to(true, || gained() < KEPT);
     });
 
-    let kinds = [QueueKind::Linked, QueueKind::Priority, QueueKind::Delay]
-        .map(|kind| builder().queue(kind));
-    for builder in kinds.into_iter().chain([builder().queue(QueueKind::Deque).order(Order::Lifo)]) {
-        with_held_pool(builder.capacity(4).rejection(Rejection::Discard), |pool, _, gained| {
-            // What stays in front keeps the queue from ever emptying.
-            pool.task().queue_timeout(secs(3600)).execute(|| ()).unwrap();
-            for n in 0..TASKS {
-                let tasks = [
-                    pool.schedule(secs(3600), || ()),
-                    pool.task().key(n).queue_timeout(secs(7200)).submit(|| ()),
-                    pool.submit(|| ()),
-                ];
-                pool.execute(|| ()).unwrap();
-                tasks.iter().for_each(|task| _ = task.cancel());
-            }
-            assert!(
-                gained() < KEPT && pool.stats().discarded > 0,
-                "{} bytes: {:?}",
-                gained(),
-                pool.stats()
-            );
-            drop(pool.shutdown_now());
+    with_held_pool(builder().queue(QueueKind::Priority), |pool, gate, gained| {
+        (0..TASKS as i32).for_each(|n| pool.task().priority(n % 5000).execute(|| ()).unwrap());
+        assert!(gained() > KEPT);
+        gate.open();
+        settles_to(true, || gained() < KEPT);
+    });
+
+    let kinds: [fn(PoolBuilder) -> PoolBuilder; 4] = [
+        |it| it.queue(QueueKind::Linked),
+        |it| it.queue(QueueKind::Priority),
+        |it| it.queue(QueueKind::Delay),
+        |it| it.queue(QueueKind::Deque).order(Order::Lifo),
+    ];
+    let policies: [fn(PoolBuilder) -> PoolBuilder; 5] = [
+        |it| it.rejection(Rejection::Abort),
+        |it| it.rejection(Rejection::Discard),
+        |it| it.rejection(Rejection::DiscardOldest),
+        |it| it.rejection(Rejection::CallerRuns),
+        |it| it.rejection_handler(|job: Ticket, _: &Pool| drop(job)),
+    ];
+    for kind in kinds {
+        for policy in policies {
+            with_held_pool(policy(kind(builder())).capacity(4), reject_and_cancel);
+        }
+        let clock = ManualClock::new();
+        with_held_pool(kind(builder()).clock(&clock), |pool, _, gained| {
+            expire(pool, &clock, gained)
         });
     }
+}
+
+fn reject_and_cancel(pool: &Pool, _: &Gate, gained: &dyn Fn() -> usize) {
+    // What stays in front keeps the queue from ever emptying.
+    pool.task().queue_timeout(secs(3600)).execute(|| ()).unwrap();
+    for n in 0..TASKS {
+        let tasks = [
+            pool.schedule(secs(3600), || ()),
+            pool.task().key(n).queue_timeout(secs(7200)).submit(|| ()),
+            pool.submit(|| ()),
+        ];
+        drop(pool.execute(|| ()));
+        for task in tasks {
+            task.cancel();
+            task.join().unwrap_err();
+        }
+    }
+    let stats = pool.stats();
+    let turned_away = (stats.rejected + stats.discarded + stats.ran_on_caller) as usize;
+    assert!(gained() < KEPT && turned_away >= TASKS - 1, "{} bytes: {stats:?}", gained());
+    drop(pool.shutdown_now());
+}
+
+fn expire(pool: &Pool, clock: &ManualClock, gained: &dyn Fn() -> usize) {
+    pool.task().queue_timeout(secs(3600)).execute(|| ()).unwrap();
+    let hasty = || pool.task().queue_timeout(secs(1));
+    for round in 0..TASKS / 100 {
+        let tasks: [_; 100] = std::array::from_fn(|n| match n % 3 {
+            0 => hasty().submit(|| ()),
+            1 => hasty().key(round).submit(|| ()),
+            _ => hasty().key((round, n)).submit(|| ()),
+        });
+        clock.advance(secs(1));
+        tasks.into_iter().for_each(|task| drop(assert_fails!(task.join(), Expired)));
+    }
+    assert!(gained() < KEPT, "{} bytes: {:?}", gained(), pool.stats());
 }
