@@ -1,3 +1,4 @@
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -101,13 +102,16 @@ fn retire_to(pool: &Pool, clock: &ManualClock, threads: usize) {
 
 #[test]
 fn workers_that_time_out_together_stop_at_core() {
-    let clock = ManualClock::new();
-    let pool = Pool::builder("ebb").core(2).max(8).clock(&clock).build().unwrap();
+    let (clock, starts) = (ManualClock::new(), Counter::default());
+    let factory = flaky(&Arc::new(AtomicBool::new(true)), &starts);
+    let pool =
+        Pool::builder("ebb").core(2).max(8).clock(&clock).thread_factory(factory).build().unwrap();
     occupy(&pool, 8).open();
     retire_to(&pool, &clock, 2);
     clock.advance(secs(3600));
+    stays(2, || pool.stats().threads);
     occupy(&pool, 2).open();
-    assert_eq!((pool.stats().threads, pool.stats().largest), (2, 8));
+    assert_eq!((pool.stats().threads, starts.get()), (2, 8));
     finish(&pool);
 }
 
@@ -133,11 +137,13 @@ fn a_trickle_does_not_keep_every_worker_alive() {
     let pool = Pool::builder("trickle").core(1).max(8).clock(&clock).build().unwrap();
     occupy(&pool, 8).open();
     // Spread over eight workers, a task a second would reach each well within its minute.
-    settles_to(1, || {
+    for _ in (0..300).take_while(|_| pool.stats().threads > 1) {
         pool.submit(|| ()).join().unwrap();
+        // A worker's minute begins when it falls asleep, which nothing announces.
+        std::thread::sleep(Duration::from_millis(2));
         clock.advance(secs(1));
-        pool.stats().threads
-    });
+    }
+    settles_to(1, || pool.stats().threads);
     finish(&pool);
 }
 
@@ -200,6 +206,58 @@ fn with_a_worker_a_failed_start_uses_it_and_is_not_retried_for_every_task() {
 }
 
 #[test]
+fn failed_starts_are_retried_only_once_time_has_passed() {
+    let (works, attempts, clock) =
+        (Arc::new(AtomicBool::new(true)), Counter::default(), ManualClock::new());
+    let builder = Pool::builder("starved").core(2).max(2).clock(&clock);
+    let pool = builder.thread_factory(flaky(&works, &attempts)).build().unwrap();
+    let gate = occupy(&pool, 1);
+    works.store(false, SeqCst);
+    for expected in [2, 3] {
+        (0..10).for_each(|_| pool.execute(|| ()).unwrap());
+        stays(expected, || attempts.get());
+        clock.advance(secs(1));
+    }
+    works.store(true, SeqCst);
+    pool.execute(|| ()).unwrap();
+    settles_to((21, 2, 4), || (pool.stats().completed, pool.stats().threads, attempts.get()));
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn a_task_that_overflows_after_a_failed_start_is_counted_once_in_each_pool() {
+    // With a clock each, the pools do not race to expire it.
+    let [clock, spare_clock] = [(); 2].map(|()| ManualClock::new());
+    let (works, attempts) = (Arc::new(AtomicBool::new(true)), Counter::default());
+    let spare = narrow(1).clock(&spare_clock).build().unwrap();
+    let pool = Pool::builder("starved")
+        .core(1)
+        .max(2)
+        .capacity(1)
+        .growth(Growth::QueueFirst)
+        .queue_timeout(secs(5))
+        .overflow_to(&spare)
+        .clock(&clock)
+        .thread_factory(flaky(&works, &attempts))
+        .build()
+        .unwrap();
+    let gates = [&pool, &spare].map(|pool| occupy(pool, 1));
+    works.store(false, SeqCst);
+    let (queued, moved) = (pool.task().queue_timeout(secs(6)).submit(|| ()), pool.submit(|| ()));
+    assert_eq!((attempts.get(), pool.stats().overflowed, spare.stats().queued), (2, 1, 1));
+
+    // Deadlines are met in order, so the first pool is then past that of the moved task.
+    clock.advance(secs(6));
+    assert_fails!(queued.join(), Expired);
+    spare_clock.advance(secs(6));
+    assert_eq!(assert_fails!(moved.join(), Expired).failure().pool(), spare.name());
+    gates.iter().for_each(Gate::open);
+    let counts = [&pool, &spare].map(finish).map(|it| (it.submitted, it.overflowed, it.expired));
+    assert_eq!(counts, [(3, 1, 1), (2, 0, 1)]);
+}
+
+#[test]
 fn a_destructor_may_submit_wherever_its_task_ends() {
     let pool = narrow(1).rejection(Rejection::DiscardOldest).build().unwrap();
     let (sender, resubmitted) = mpsc::channel();
@@ -219,6 +277,94 @@ fn a_destructor_may_submit_wherever_its_task_ends() {
     assert_eq!(resubmitted.try_iter().collect::<Vec<_>>(), [true, true, false, false]);
     gate.open();
     finish(&pool);
+}
+
+/// When dropped, submits to its pool and says whether that was accepted. All are equal as keys.
+struct Resubmit(Pool, mpsc::Sender<bool>);
+
+impl Resubmit {
+    fn task(self) -> impl FnOnce() + Send {
+        move || drop(self)
+    }
+}
+
+impl Drop for Resubmit {
+    fn drop(&mut self) {
+        self.1.send(self.0.execute(|| ()).is_ok()).unwrap();
+    }
+}
+
+impl PartialEq for Resubmit {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Resubmit {}
+
+impl Hash for Resubmit {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// Whether the destructor's submission was accepted. `end` has its own thread, in case it hangs.
+fn resubmits(pool: &Pool, end: fn(&Pool, Resubmit)) -> bool {
+    let ((sender, accepted), own) = (mpsc::channel(), pool.clone());
+    let ender = std::thread::spawn(move || end(&own, Resubmit(own.clone(), sender)));
+    let accepted = accepted.recv_timeout(PATIENCE).expect("the destructor returns");
+    ender.join().unwrap();
+    accepted
+}
+
+#[test]
+fn the_destructor_of_a_refused_task_may_submit() {
+    for (policy, accepted) in [(Rejection::Abort, false), (Rejection::Discard, true)] {
+        let pool = narrow(1).rejection(policy).build().unwrap();
+        let gate = occupy(&pool, 1);
+        pool.execute(|| ()).unwrap();
+        assert_eq!(resubmits(&pool, |pool, it| drop(pool.execute(it.task()))), accepted);
+        assert_eq!(resubmits(&pool, |pool, it| drop(pool.submit(it.task()).join())), accepted);
+        gate.open();
+        assert_eq!(finish(&pool).completed, 2);
+    }
+
+    let factory = flaky(&Arc::default(), &Counter::default());
+    let pool = narrow(1).thread_factory(factory).build().unwrap();
+    assert!(!resubmits(&pool, |pool, it| drop(pool.execute(it.task()))));
+    // One with a key is in the queue by the time that the start fails.
+    assert!(!resubmits(&pool, |pool, it| drop(pool.task().key(1).submit(it.task()).join())));
+    assert_eq!(finish(&pool).rejected, 4);
+}
+
+#[test]
+fn the_destructor_of_a_task_that_waits_for_a_time_may_submit() {
+    let pool = narrow(8).build().unwrap();
+    let gate = occupy(&pool, 1);
+    assert!(resubmits(&pool, |pool, it| {
+        let task = pool.task().queue_timeout(Duration::from_millis(1)).submit(it.task());
+        assert_fails!(task.join(), Expired);
+    }));
+    assert!(resubmits(&pool, |pool, it| assert!(pool.schedule(secs(3600), it.task()).cancel())));
+    assert!(!resubmits(&pool, |pool, it| {
+        let task = pool.schedule(secs(3600), it.task());
+        pool.shutdown();
+        assert_fails!(task.join(), ShutDown);
+    }));
+    gate.open();
+    let stats = finish(&pool);
+    assert_eq!((stats.completed, stats.expired, stats.cancelled, stats.shut_down), (3, 1, 1, 2));
+}
+
+#[test]
+fn the_destructor_of_a_key_may_submit() {
+    let (pool, (sender, accepted)) = (narrow(8).build().unwrap(), mpsc::channel());
+    let gate = occupy(&pool, 1);
+    // The first key outlives its task, as the name of the lane.
+    for _ in 0..2 {
+        pool.task().key(Resubmit(pool.clone(), sender.clone())).execute(|| ()).unwrap();
+    }
+    gate.open();
+    assert_eq!([(); 2].map(|()| accepted.recv_timeout(PATIENCE)), [Ok(true); 2]);
+    assert_eq!(finish(&pool).completed, 5);
 }
 
 #[test]

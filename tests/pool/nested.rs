@@ -38,6 +38,30 @@ fn a_waiting_worker_runs_only_the_task_that_it_waits_for() {
 }
 
 #[test]
+fn a_worker_that_waits_for_a_task_running_elsewhere_runs_nothing() {
+    for preset in [Preset::Fixed, Preset::WorkStealing] {
+        let pool = Pool::builder("pair").preset(preset).size(2).build().unwrap();
+        let (running, joining, ran) = (Gate::default(), Gate::default(), Log::default());
+        let (own, child, wait, unrelated) =
+            (pool.clone(), running.clone(), joining.task(), ran.task(()));
+        let parent = pool.submit(move || {
+            let task = own.submit(child.task());
+            child.await_arrivals(1);
+            own.execute(unrelated).unwrap();
+            wait();
+            task.join()
+        });
+        joining.await_arrivals(1);
+        pool.execute(ran.task(())).unwrap();
+        joining.open();
+        stays(0, || ran.read().len());
+        running.open();
+        assert_eq!(result(parent), Ok(Ok(())));
+        assert_eq!((finish(&pool).completed, ran.read().len()), (4, 2));
+    }
+}
+
+#[test]
 fn a_worker_runs_a_delayed_child_when_it_falls_due() {
     let pool = narrow(8).build().unwrap();
     let (own, started) = (pool.clone(), std::time::Instant::now());

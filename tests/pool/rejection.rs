@@ -101,7 +101,9 @@ fn block_gives_up_at_its_timeout_and_not_before() {
     thread::scope(|scope| {
         let submitter = scope.spawn(|| (pool.execute(|| ()), clock.elapsed()));
         settles_to(1, || pool.stats().blocked);
-        (0..5).for_each(|_| clock.advance(secs(1)));
+        clock.advance(secs(4));
+        stays((1, false), || (pool.stats().blocked, submitter.is_finished()));
+        clock.advance(secs(1));
         let (outcome, waited) = submitter.join().unwrap();
         assert_fails!(outcome, Rejected);
         assert_eq!(waited, secs(5));
@@ -112,15 +114,17 @@ fn block_gives_up_at_its_timeout_and_not_before() {
 
 #[test]
 fn shutdown_wakes_every_blocked_submitter() {
-    let (pool, gate) = full(narrow(1).rejection(BLOCK));
-    thread::scope(|scope| {
-        let submitters = [(); 3].map(|()| scope.spawn(|| pool.execute(|| ())));
-        settles_to(3, || pool.stats().blocked);
-        pool.shutdown();
-        submitters.into_iter().for_each(|it| drop(assert_fails!(it.join().unwrap(), ShutDown)));
-    });
-    gate.open();
-    finish(&pool);
+    for shut_down in [Pool::shutdown, |pool: &Pool| drop(pool.shutdown_now())] {
+        let (pool, gate) = full(narrow(1).rejection(BLOCK));
+        thread::scope(|scope| {
+            let submitters = [(); 3].map(|()| scope.spawn(|| pool.execute(|| ())));
+            settles_to(3, || pool.stats().blocked);
+            shut_down(&pool);
+            submitters.into_iter().for_each(|it| drop(assert_fails!(it.join().unwrap(), ShutDown)));
+        });
+        gate.open();
+        finish(&pool);
+    }
 }
 
 #[test]
@@ -175,6 +179,28 @@ fn single_waits_for_room_rather_than_run_out_of_order() {
     (0..500).for_each(|n| pool.execute(log.task(n)).unwrap());
     assert_eq!(finish(&pool).ran_on_caller, 0);
     assert_eq!(log.read(), (0..500).collect::<Vec<_>>());
+}
+
+#[test]
+fn single_keeps_its_order_under_every_policy() {
+    let cases: [(_, &[u8]); 5] = [
+        (Rejection::Abort, &[0, 1]),
+        (Rejection::Discard, &[0, 1]),
+        (Rejection::DiscardOldest, &[3, 4]),
+        (Rejection::CallerRuns, &[0, 1, 2, 3, 4]),
+        (BLOCK, &[0, 1, 2, 3, 4]),
+    ];
+    for (policy, expected) in cases {
+        let builder = Pool::builder("single").preset(Preset::Single).capacity(2);
+        let pool = builder.rejection(policy.clone()).build().unwrap();
+        let (gate, log) = (occupy(&pool, 1), Log::default());
+        thread::scope(|scope| {
+            let submitter = scope.spawn(|| (0..5).for_each(|n| drop(pool.execute(log.task(n)))));
+            settles_to(true, || submitter.is_finished() || pool.stats().blocked == 1);
+            gate.open();
+        });
+        assert_eq!((finish(&pool).ran_on_caller, &log.read()[..]), (0, expected), "{policy:?}");
+    }
 }
 
 #[test]

@@ -113,9 +113,10 @@ fn dropping_the_last_handle_finishes_the_work_and_ends_the_threads() {
     settles_to(vec!["stop", "terminated"], || log.read());
 }
 
+thread_local!(static KEPT: std::cell::RefCell<Option<Box<dyn Send>>> = const { std::cell::RefCell::new(None) });
+
 #[test]
 fn no_thread_outlives_await_termination() {
-    thread_local!(static KEPT: std::cell::RefCell<Option<Box<dyn Send>>> = const { std::cell::RefCell::new(None) });
     let (pool, ended, gate) =
         (Pool::builder("joined").core(4).build().unwrap(), Counter::default(), Gate::default());
     for _ in 0..4 {
@@ -125,4 +126,19 @@ fn no_thread_outlives_await_termination() {
     gate.open();
     finish(&pool);
     assert_eq!(ended.get(), 4);
+}
+
+#[test]
+fn await_termination_waits_for_a_thread_local_destructor() {
+    let (pool, in_destructor) = (narrow(1).build().unwrap(), Gate::default());
+    let slow_to_drop = OnDrop(Some(in_destructor.task()));
+    pool.execute(|| KEPT.set(Some(Box::new(slow_to_drop)))).unwrap();
+    pool.shutdown();
+    in_destructor.await_arrivals(1);
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| pool.await_termination(PATIENCE));
+        stays(false, || waiter.is_finished());
+        in_destructor.open();
+        assert!(waiter.join().unwrap());
+    });
 }
