@@ -4,6 +4,7 @@
 mod support;
 
 mod admission;
+mod forks;
 mod groups;
 mod handles;
 mod keys;

@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+
 use pool_runtime::{ManualClock, Order, Pool, Preset, QueueKind};
 
 use crate::support::*;
@@ -32,6 +35,48 @@ fn priority_ties_keep_their_order_of_arrival() {
     finish(&pool);
     tasks.sort_by_key(|(priority, _)| std::cmp::Reverse(*priority));
     assert_eq!(log.read(), tasks);
+}
+
+#[test]
+fn sorted_queues_follow_a_model_through_arrivals_cancels_and_runs() {
+    for (seed, lifo) in [(1, false), (2, false), (3, true), (4, true)] {
+        let builder = match lifo {
+            true => narrow(10_000).queue(QueueKind::Deque).order(Order::Lifo),
+            false => narrow(10_000).queue(QueueKind::Priority),
+        };
+        let (pool, mut dice) = (builder.build().unwrap(), Dice(seed));
+        // The greatest is next. Each task holds the worker until its own gate is opened.
+        let (mut model, mut held) = (BTreeMap::new(), occupy(&pool, 1));
+        let ((sender, started), mut arrivals, mut cancels) = (mpsc::channel(), 0_i64.., 0);
+        for round in 0..=40 {
+            let count = if round % 30 == 0 { 3100 } else { dice.pick([0, 1, 2, 60]) };
+            for arrival in arrivals.by_ref().take(count) {
+                let rare = dice.below(2000) as i32 - 1000;
+                let priority =
+                    if lifo { 0 } else { dice.pick([i32::MIN, -1, 0, 7, i32::MAX, rare]) };
+                let rank = (priority, if lifo { arrival } else { -arrival });
+                let (gate, sender) = (Gate::default(), sender.clone());
+                let wait = gate.task();
+                let task = move || (sender.send(rank).unwrap(), wait()).1;
+                model.insert(rank, (pool.task().priority(priority).submit(task), gate));
+            }
+            let odds = dice.pick([4, 30, usize::MAX]);
+            for (_, (task, _)) in model.extract_if(.., |_, _| dice.below(odds) == 0) {
+                assert!(task.cancel());
+                cancels += 1;
+            }
+            let runs =
+                if round % 20 == 0 && round > 0 { usize::MAX } else { dice.pick([0, 1, 40]) };
+            for (rank, (_, gate)) in std::iter::from_fn(|| model.pop_last()).take(runs) {
+                std::mem::replace(&mut held, gate).open();
+                assert_eq!(started.recv_timeout(PATIENCE), Ok(rank), "seed {seed}");
+            }
+            assert_eq!(pool.stats().queued, model.len());
+        }
+        held.open();
+        let stats = finish(&pool);
+        assert_eq!((stats.cancelled, stats.completed), (cancels, stats.submitted - cancels));
+    }
 }
 
 #[test]

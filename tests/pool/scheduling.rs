@@ -1,7 +1,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use pool_runtime::{ManualClock, Missed, Pool, Preset, QueueKind, Rejection, Timing};
+use pool_runtime::{ManualClock, Missed, Pool, Preset, QueueKind, Rejection, Task, Ticket, Timing};
 
 use crate::support::*;
 use crate::{assert_fails, narrow};
@@ -150,15 +150,117 @@ fn a_slow_job_neither_overlaps_itself_nor_delays_others() {
 
 #[test]
 fn equal_times_run_in_order_and_a_huge_delay_blocks_nothing() {
-    let ((pool, clock), log) = (timers(1), Log::default());
-    let never = pool.schedule(Duration::MAX, log.task(usize::MAX));
-    pool.schedule_at_fixed_rate(Duration::MAX, Duration::MAX, || unreachable!()).unwrap();
-    let tasks: Vec<_> = (0..600).map(|n| pool.schedule(secs(5), log.task(n))).collect();
+    let ((pool, clock), log, runs) = (timers(1), Log::default(), Counter::default());
+    // From zero, none of these would overflow.
+    clock.advance(secs(1000));
+    let huge = [Duration::MAX, Duration::from_nanos(u64::MAX - 1)];
+    let never = huge.map(|delay| pool.schedule(delay, log.task(usize::MAX)));
+    for huge in huge {
+        for timing in [Timing::every, Timing::fixed_delay] {
+            pool.schedule_with(timing(huge), || unreachable!()).unwrap();
+            pool.schedule_with(timing(secs(1)).initial_delay(huge), || unreachable!()).unwrap();
+            let own = runs.clone();
+            pool.schedule_with(timing(huge).initial_delay(secs(1)), move || _ = own.add()).unwrap();
+        }
+    }
+    (0..600).for_each(|n| pool.task().delay(secs(5)).execute(log.task(n)).unwrap());
     clock.advance(secs(5));
-    tasks.into_iter().for_each(|task| task.join().unwrap());
+    settles_to((600, 4), || (log.read().len(), runs.get()));
+    clock.advance(secs(1_000_000_000));
+    catch_up(&pool, &clock);
+    assert_eq!((finish(&pool).panicked, runs.get()), (0, 4));
     assert_eq!(log.read(), (0..600).collect::<Vec<_>>());
-    finish(&pool);
-    assert_fails!(never.join(), ShutDown);
+    never.into_iter().for_each(|task| drop(assert_fails!(task.join(), ShutDown)));
+}
+
+/// Timers on one worker, beside a list of what they should do.
+struct Crowd {
+    pool: Pool,
+    clock: ManualClock,
+    dice: Dice,
+    /// In order of arrival, each with its due time and number.
+    pending: Vec<(Duration, u64, Task<()>)>,
+    /// Each timer that has run, and when.
+    log: Log<(u64, Duration)>,
+}
+
+impl Crowd {
+    fn add(&mut self, count: usize) {
+        for _ in 0..count {
+            // Coarse, so that timers set at different times fall due together.
+            let most = self.dice.pick([8, 40, 2000]);
+            let delay = Duration::from_millis(250) * (1 + self.dice.below(most) as u32);
+            let (number, log, clock) =
+                (self.pool.stats().submitted, self.log.clone(), self.clock.clone());
+            let run = move || log.push((number, clock.elapsed()));
+            // A timer with another option is sorted at once, wherever it lies.
+            let task = match self.dice.below(10) {
+                0 => self.pool.task().delay(delay).queue_timeout(secs(1 << 20)).submit(run),
+                _ => self.pool.schedule(delay, run),
+            };
+            self.pending.push((self.clock.elapsed() + delay, number, task));
+        }
+    }
+
+    fn cancel_some(&mut self) {
+        let (odds, latest) = (self.dice.pick([5, 50]), self.dice.pick([0, 0, 1, 60]));
+        let kept = self.pending.len().saturating_sub(latest);
+        let mut cancelled = self.pending.split_off(kept);
+        cancelled.extend(self.pending.extract_if(.., |_| self.dice.below(odds) == 0));
+        assert!(cancelled.iter().all(|(.., task)| task.cancel()));
+    }
+
+    /// Checks that `act` runs just those due by `time`, in order.
+    fn expect(&mut self, time: Duration, act: impl FnOnce(&Self)) {
+        let mut due: Vec<_> = self.pending.extract_if(.., |(due, ..)| *due <= time).collect();
+        due.sort_by_key(|&(due, number, _)| (due, number));
+        let before = self.log.read().len();
+        act(self);
+        settles_to(true, || due.iter().all(|(.., task)| task.is_finished()));
+        let expected: Vec<_> = due.iter().map(|it| (it.1, self.clock.elapsed())).collect();
+        assert_eq!(self.log.read()[before..], expected);
+        assert_eq!(self.pool.stats().queued, self.pending.len());
+    }
+
+    fn jump(&mut self, step: Duration) {
+        self.expect(self.clock.elapsed() + step, |crowd| crowd.clock.advance(step));
+    }
+}
+
+#[test]
+fn a_crowd_of_timers_runs_and_is_handed_back_by_due_time_and_then_arrival() {
+    let tick = Duration::from_nanos(1);
+    for seed in 0..4 {
+        let ((pool, clock), (pending, log)) = (timers(1), Default::default());
+        let mut crowd = Crowd { pool, clock, dice: Dice(seed), pending, log };
+        for round in 0..60 {
+            let count = if round % 30 == 0 { 1200 } else { crowd.dice.pick([0, 1, 3, 100]) };
+            crowd.add(count);
+            crowd.cancel_some();
+            let quarters = if round == 29 { 4000 } else { crowd.dice.pick([1, 1, 3, 4, 8, 40]) };
+            crowd.jump(Duration::from_millis(250) * quarters - tick);
+            crowd.jump(tick);
+        }
+        crowd.add(500);
+        crowd.expect(Duration::MAX, |it| it.pool.shutdown_now().into_iter().for_each(Ticket::run));
+        let stats = finish(&crowd.pool);
+        assert_eq!(crowd.log.read().len() as u64, stats.submitted - stats.cancelled);
+    }
+}
+
+#[test]
+fn a_timer_behind_a_far_off_crowd_needs_no_other_to_wake_the_pool() {
+    let (pool, clock) = timers(1);
+    let crowd: Vec<_> = (0..300).map(|_| pool.schedule(secs(3600), || ())).collect();
+    for delay in [60, 2] {
+        let task = pool.schedule(secs(delay), || ());
+        clock.advance(secs(delay - 1));
+        stays(false, || task.is_finished());
+        clock.advance(secs(1));
+        settles_to(true, || task.is_finished());
+    }
+    assert!(crowd.iter().all(Task::cancel));
+    assert_eq!(finish(&pool).completed, 2);
 }
 
 #[test]
