@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use pool_runtime::pooled;
+use pool_runtime::{Pool, Task, pooled};
 
 use crate::race::{Contender, OURS, Peers, Table};
 use crate::workloads::{Workload, fibonacci, per_task};
@@ -15,6 +15,16 @@ fn pooled_fibonacci(n: u64) -> u64 {
     }
     let (a, b) = (pooled_fibonacci(n - 1), pooled_fibonacci(n - 2));
     b.join().unwrap() + a.join().unwrap()
+}
+
+fn direct_fibonacci(pool: &'static Pool, n: u64) -> Task<u64> {
+    pool.submit(move || {
+        if n < 2 {
+            return n;
+        }
+        let (a, b) = (direct_fibonacci(pool, n - 1), direct_fibonacci(pool, n - 2));
+        b.join().unwrap() + a.join().unwrap()
+    })
 }
 
 fn scoped_fibonacci(n: u64) -> u64 {
@@ -41,7 +51,7 @@ fn entry(column: &'static str, compute: impl Fn(u64) -> u64 + 'static) -> Conten
 pub fn forks() {
     let mut table = Table::default();
     for workers in [1, 2, 16, 64] {
-        ours::resize("stealing", workers);
+        let pool = &*Box::leak(Box::new(ours::resize("stealing", workers)));
         let rayon = peers::rayon_pool(workers);
         let mut contenders = vec![entry(OURS, |n| pooled_fibonacci(n).join().unwrap())];
         if Peers::wanted() != Peers::None {
@@ -49,5 +59,11 @@ pub fn forks() {
         }
         contenders.extend(jdk::pools(&["FORK_JOIN"], workers));
         table.row(&format!("fib(29), {workers} workers"), Workload::Fork(29), &mut contenders);
+        contenders[0] = entry(OURS, move |n| direct_fibonacci(pool, n).join().unwrap());
+        table.row(
+            &format!("through `Pool`, {workers} workers"),
+            Workload::Fork(29),
+            &mut contenders,
+        );
     }
 }

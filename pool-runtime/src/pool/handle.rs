@@ -1,6 +1,5 @@
 //! The half of a task that its submitter holds.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -8,15 +7,13 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::engine::wake_all;
+use super::home::Home;
 use super::ledger::Fate;
 use super::verdict::Verdict;
 use super::{Engine, wait, worker};
 use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::{CellRef, Claim, Handle, Site, TaskError};
-
-/// A handle's way back to its pool. Borrowing one that lasts for ever saves counting references.
-pub(super) type Home = Cow<'static, Arc<Engine>>;
 
 /// A handle to a task's result: [`join`](Self::join) it, or `.await` it on any executor.
 ///

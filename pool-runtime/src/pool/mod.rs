@@ -15,6 +15,7 @@ mod forks;
 mod group;
 mod handle;
 mod histogram;
+mod home;
 mod lanes;
 mod launch;
 mod ledger;

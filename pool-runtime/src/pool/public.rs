@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::handle::{CancelOnDrop, Home, Revoker};
+use super::handle::{CancelOnDrop, Revoker};
+use super::home::Home;
 use super::submission::{Caller, Refused, Submission, Submitted};
 use super::{
-    Engine, Event, Fixtures, Options, Setup, Stats, Status, Task, TaskBuilder, Ticket, wait,
+    Engine, Event, Fixtures, Options, Setup, Stats, Status, Task, TaskBuilder, Ticket, wait, worker,
 };
 use crate::task::{self, Detached, Job, Site, TaskError};
 
@@ -35,7 +36,7 @@ pub struct Pool(Arc<Owner>);
 /// Workers and handles keep the engine alive; only users keep this.
 struct Owner {
     engine: Arc<Engine>,
-
+    home: Home,
     /// Whatever configured the pool, for `reconfigure` to find again.
     origin: Box<dyn Any + Send + Sync>,
 }
@@ -67,7 +68,7 @@ impl Pool {
         origin: Box<dyn Any + Send + Sync>,
     ) -> Self {
         let engine = Engine::new(name, setup, fixtures);
-        Self(Arc::new(Owner { engine, origin }))
+        Self(Arc::new(Owner { home: Home::new(&engine), engine, origin }))
     }
 
     #[inline]
@@ -186,7 +187,8 @@ impl Pool {
     ) -> Task<T> {
         let (job, handle) = Job::with_handle(site, task);
         let home = match (self.dispatch(&mut Some(job), options), lasting) {
-            (Ok(None), Some(pool)) => Home::Borrowed(pool.engine()),
+            (Ok(None), Some(pool)) => Home::Lasting(pool.engine()),
+            (Ok(None), None) => self.home(),
             (submitted, _) => self.home_after(submitted),
         };
         Task::new(site, handle, home)
@@ -214,7 +216,7 @@ impl Pool {
         let cell = job.cell().expect("the job was just given a cell").clone();
         self.dispatch(&mut Some(job), Some(options))
             .map_or_else(Refused::into_result, |_| Ok(()))?;
-        Ok(Revoker { site, cell, home: Home::Owned(self.engine().clone()) })
+        Ok(Revoker { site, cell, home: self.home() })
     }
 
     /// Runs a task that borrows, and waits for it.
@@ -255,7 +257,12 @@ impl Pool {
 
     fn home_after(&self, submitted: Submitted) -> Home {
         let moved = submitted.map_err(|refused| refused.0.fail(refused.1)).unwrap_or_default();
-        Home::Owned(moved.as_ref().unwrap_or(self).engine().clone())
+        moved.as_ref().unwrap_or(self).home()
+    }
+
+    #[inline]
+    fn home(&self) -> Home {
+        worker::with(self.engine(), |it| it.home.clone()).unwrap_or_else(|| self.0.home.clone())
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::activity::Seat;
 
+use super::home::Home;
 use super::launch::Launch;
 use super::ready::Source;
 use super::sampling::Stamp;
@@ -30,6 +31,7 @@ per_thread! {
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
+    pub home: Home,
     pub seat: Arc<Seat>,
     /// Whether the pool is work-stealing.
     steals: bool,
@@ -98,6 +100,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     drop(state);
     let worker = Worker {
         engine: engine.clone(),
+        home: Home::new(engine),
         seat,
         steals: engine.discipline == Discipline::Stealing,
         setup: launch.setup,

@@ -1,0 +1,35 @@
+//! A handle's way back to its pool.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::Engine;
+
+#[derive(Clone)]
+pub(super) enum Home {
+    /// The pool is never dropped, so no references are counted.
+    Lasting(&'static Arc<Engine>),
+    Counted(Arc<Tether>),
+}
+
+/// Holds the engine under a count of its own. Each worker has one, or workers that fork would
+/// fight over the engine's.
+pub(super) struct Tether(Arc<Engine>);
+
+impl Home {
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        Self::Counted(Arc::new(Tether(engine.clone())))
+    }
+}
+
+impl Deref for Home {
+    type Target = Arc<Engine>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Engine> {
+        match self {
+            Self::Lasting(engine) => engine,
+            Self::Counted(tether) => &tether.0,
+        }
+    }
+}
