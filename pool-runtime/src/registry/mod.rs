@@ -15,8 +15,8 @@ pub use annotations::{Make, Part, Pooled, PooledRef, Scheduled};
 pub use builder::RegistryBuilder;
 pub use exit::Abandoned;
 #[cfg(all(feature = "signals", unix))]
-pub(crate) use exit::{all_pools, exit_limit, unfinished};
-pub(crate) use exit::{drain_process, fail_exit, limit_exit_hook};
+pub(crate) use exit::{all_pools, unfinished};
+pub(crate) use exit::{drain_process, exit_limit, fail_exit, limit_exit_hook};
 pub(crate) use global::initialise;
 pub use global::{Entered, drain, on_event, pool, reload};
 pub use pools::Registry;
