@@ -11,6 +11,7 @@ fn accepted_work_is_finished_however_a_lazy_program_ends() {
         ("return", 0),
         ("exit", 3),
         ("exit-in-task", 4),
+        ("exit-before-start-returns", 4),
         ("built", 0),
         ("never", 5),
         ("never-async", 6),

@@ -1,8 +1,9 @@
 //! A program with no `#[main]`, whose pools start at their first use. Its argument is a scenario.
 
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use pool_runtime::{Pool, PoolHooks, pool_hooks, pooled, scheduled};
+use pool_runtime::{Pool, PoolHooks, WorkerThread, pool_hooks, pooled, scheduled};
 
 /// Outlasts `main`, and then submits to another pool.
 #[pooled(pool = "io", detach)]
@@ -64,6 +65,30 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 own.execute(|| println!("finished")).unwrap();
                 std::process::exit(4)
             });
+            exiting.join()?;
+        }
+        "exit-before-start-returns" => {
+            // The first start returns only once the exit hook has had a second worker started.
+            let [second_runs, first_returned] = [(); 2].map(|()| Arc::new(Barrier::new(2)));
+            let (in_factory, in_main) = (second_runs.clone(), first_returned.clone());
+            let factory = move |worker: WorkerThread| {
+                let is_first = worker.name() == "one-1";
+                let handle = worker.builder().spawn(|| worker.run());
+                is_first.then(|| in_factory.wait());
+                handle
+            };
+            let pool = Pool::builder("one").core(1).thread_factory(factory).build()?;
+            let own = pool.clone();
+            let exiting = pool.submit(move || {
+                let last = move || {
+                    second_runs.wait();
+                    first_returned.wait();
+                    println!("finished");
+                };
+                own.execute(last).unwrap();
+                std::process::exit(4)
+            });
+            in_main.wait();
             exiting.join()?;
         }
         "built" => {

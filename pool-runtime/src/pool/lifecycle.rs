@@ -83,12 +83,14 @@ impl Engine {
 
     pub fn await_termination(self: &Arc<Self>, timeout: Duration) -> bool {
         let ended = |state: &mut State| {
-            (state.phase == PoolState::Terminated).then(|| std::mem::take(&mut state.join_handles))
+            (state.phase == PoolState::Terminated)
+                .then(|| (std::mem::take(&mut state.join_handles), state.exiting))
         };
         let timeout = if worker::is_current(self) { Duration::ZERO } else { timeout };
         let deadline = Clock::System.after(Some(timeout));
-        let Some(threads) = self.watch(timeout, ended) else { return false };
-        let others = threads.into_iter().filter(|it| it.thread().id() != thread::current().id());
+        let Some((threads, exiting)) = self.watch(timeout, ended) else { return false };
+        let endless = [Some(thread::current().id()), exiting];
+        let others = threads.into_iter().filter(|it| !endless.contains(&Some(it.thread().id())));
         // A worker contains every panic; one from a factory's own code has been printed.
         others.for_each(|other| drop(other.join()));
         let handlers = self.handler_pool.get().filter(|pool| !worker::is_current(pool.engine()));

@@ -79,7 +79,7 @@ pub(crate) fn is_worker() -> bool {
 /// back. Returns what makes its pool carry on without it, to be called on another thread.
 pub(crate) fn leave_pool_for_exit() -> Option<impl FnOnce() + Send> {
     let (engine, seat) = worker::with_any(|it| it.map(|it| (it.engine.clone(), it.seat.clone())))?;
-    let exiting = seat.thread_id;
+
     Some(move || {
         let mut state = engine.state.lock();
         while let Some(fork) = seat.forks.steal() {
@@ -87,7 +87,7 @@ pub(crate) fn leave_pool_for_exit() -> Option<impl FnOnce() + Send> {
         }
         state.vacate(&seat);
         state.live -= 1;
-        state.join_handles.retain(|handle| handle.thread().id() != exiting);
+        state.exiting = Some(seat.thread_id);
         engine.progress.finish();
         Engine::settle(&engine, state);
     })

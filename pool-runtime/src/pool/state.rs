@@ -109,6 +109,8 @@ pub(super) struct State {
     pub retry_at: Moment,
     pub seats: Vec<Arc<Seat>>,
     pub join_handles: Vec<thread::JoinHandle<()>>,
+    /// A worker that is ending the process, and so must not be joined. Its handle may come later.
+    pub exiting: Option<thread::ThreadId>,
     pub lanes: Lanes,
     pub timers: Timers,
     /// Submitters that wait for room.
@@ -143,6 +145,7 @@ impl State {
             retry_at: Moment(0),
             seats: Vec::new(),
             join_handles: Vec::new(),
+            exiting: None,
             lanes: Lanes::default(),
             timers: Timers::default(),
             blocked: WaitList::default(),
