@@ -134,6 +134,5 @@ fn a_second_signal_or_the_limit_ends_the_program() {
     running.await_log("a schedule ran");
     settles_to("1".to_owned(), || running.ask("scheduled"));
     running.signal("TERM");
-    running.await_log("gave up waiting for `main` to return");
-    running.end().expect(1, &[]);
+    running.await_end().expect(1, &["gave up waiting for `main` to return"]);
 }

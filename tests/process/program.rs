@@ -158,6 +158,10 @@ impl Running {
     /// Closes stdin, and waits for the end.
     pub fn end(mut self) -> Ended {
         drop(self.child.stdin.take());
+        self.await_end()
+    }
+
+    pub fn await_end(mut self) -> Ended {
         settles_to(true, || self.child.try_wait().unwrap().is_some());
         let [stdout, stderr] = [&self.stdout, &self.stderr]
             .map(|lines| lines.iter().map(|line| line + "\n").collect());
