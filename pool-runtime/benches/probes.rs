@@ -79,7 +79,7 @@ pub fn await_quiet() {
         load.split(' ').nth(3).is_none_or(|runnable| runnable.starts_with("1/"))
     };
     let started = Instant::now();
-    while !is_alone() && started.elapsed() < Duration::from_secs(2) {
+    while !is_alone() && started.elapsed() < Duration::from_millis(500) {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

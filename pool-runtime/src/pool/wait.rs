@@ -7,7 +7,7 @@ use std::task::{Wake, Waker};
 use super::deadlock::{self, Awaited};
 use super::verdict::Verdict;
 use super::{Engine, worker};
-use crate::sync::{Moment, Pace, Parker, per_thread, spin_then};
+use crate::sync::{Moment, Pace, Parker, per_thread, spin_then, yield_briefly};
 use crate::task::{CellRef, Site, TaskError};
 
 per_thread! {
@@ -122,7 +122,7 @@ impl Engine {
             self.advertise_thieves(&state);
             drop(state);
             worker.into_iter().for_each(Wake::wake);
-            std::thread::yield_now();
+            yield_briefly();
         }
     }
 }

@@ -14,5 +14,5 @@ pub(crate) use clock::{Alarm, Clock, Moment};
 pub(crate) use parker::{Parker, block_on};
 pub(crate) use scoped::Scoped;
 pub(crate) use shim::*;
-pub(crate) use spin::{Pace, Spinner, cpus, spin_then};
+pub(crate) use spin::{Pace, Spinner, cpus, spin_then, yield_briefly};
 pub(crate) use wait_list::{Turn, WaitList};

@@ -12,6 +12,12 @@ const BUDGET: Duration = Duration::from_micros(30);
 const NEAR_MISS: Duration = Duration::from_micros(100);
 /// The time between yields, which let the awaited thread run if it shares this CPU.
 const YIELD_EVERY: Duration = Duration::from_micros(3);
+/// A yield this long gave a whole time slice to a busy thread. A sleeper would have been woken
+/// sooner.
+const COSTLY_YIELD: Duration = Duration::from_micros(500);
+/// After one, there are none for this many times as long.
+const ABSTAIN: u32 = 16;
+const MOST_ABSTAINED: Duration = Duration::from_millis(100);
 /// Eager polls between looks at the clock.
 const EAGER_POLLS: u32 = 16;
 /// After spins that fail, up to 2^this waits go straight to sleep.
@@ -50,6 +56,13 @@ impl Pace {
     }
 }
 
+thread_local!(static SPINNER: Spinner = const { Spinner::new() });
+
+/// Lets another thread have this CPU, unless that has lately been costly.
+pub(crate) fn yield_briefly() {
+    SPINNER.with(Spinner::try_yield);
+}
+
 /// Polls while that has lately paid on this thread, and otherwise calls `sleep`. Both are lent
 /// `state`.
 #[inline]
@@ -59,7 +72,6 @@ pub(crate) fn spin_then<S, T>(
     mut poll: impl FnMut(&mut S) -> Option<T>,
     sleep: impl FnOnce(&mut S) -> T,
 ) -> T {
-    thread_local!(static SPINNER: Spinner = const { Spinner::new() });
     SPINNER.with(|spinner| {
         spinner.spin(pace, || poll(state)).unwrap_or_else(|| {
             let value = sleep(state);
@@ -76,6 +88,7 @@ pub(crate) struct Spinner {
     last_was_short: Cell<bool>,
     failures: Cell<u32>,
     skips: Cell<u32>,
+    no_yield_until: Cell<Option<Instant>>,
 }
 
 impl Spinner {
@@ -85,6 +98,7 @@ impl Spinner {
             last_was_short: Cell::new(true),
             failures: Cell::new(0),
             skips: Cell::new(0),
+            no_yield_until: Cell::new(None),
         }
     }
 
@@ -104,7 +118,9 @@ impl Spinner {
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < BUDGET {
             if alone || waited - yielded >= YIELD_EVERY {
-                std::thread::yield_now();
+                if !self.try_yield() && alone {
+                    break;
+                }
                 yielded = waited;
             }
             while !alone && !pace.0.is_zero() && elapsed() < waited + pace.0 {
@@ -129,7 +145,21 @@ impl Spinner {
     /// woke it, which would otherwise have to wake it again for each value.
     pub fn step_aside<T>(&self, poll: impl FnOnce() -> Option<T>) -> Option<T> {
         self.began.set(Some(Instant::now()));
-        self.last_was_short.get().then(std::thread::yield_now).and_then(|()| poll())
+        (self.last_was_short.get() && self.try_yield()).then(poll)?
+    }
+
+    /// Yields, unless that has lately been costly.
+    fn try_yield(&self) -> bool {
+        let before = Instant::now();
+        if self.no_yield_until.get().is_some_and(|until| before < until) {
+            return false;
+        }
+        std::thread::yield_now();
+        let lost = before.elapsed();
+        if lost >= COSTLY_YIELD {
+            self.no_yield_until.set(Some(before + lost + MOST_ABSTAINED.min(ABSTAIN * lost)));
+        }
+        true
     }
 
     pub fn woke(&self) {
