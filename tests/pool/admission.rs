@@ -137,11 +137,12 @@ fn a_trickle_does_not_keep_every_worker_alive() {
     let pool = Pool::builder("trickle").core(1).max(8).clock(&clock).build().unwrap();
     occupy(&pool, 8).open();
     // Spread over eight workers, a task a second would reach each well within its minute.
-    for _ in (0..300).take_while(|_| pool.stats().threads > 1) {
+    for _ in (0..1200).take_while(|_| pool.stats().threads > 1) {
         pool.submit(|| ()).join().unwrap();
-        // A worker's minute begins when it falls asleep, which nothing announces.
-        std::thread::sleep(Duration::from_millis(2));
         clock.advance(secs(1));
+        // Nothing announces that a worker has gone to sleep, or has woken to retire. One that
+        // wakes just as the next task comes takes it, and stays for another minute.
+        std::thread::sleep(Duration::from_millis(2));
     }
     settles_to(1, || pool.stats().threads);
     finish(&pool);
