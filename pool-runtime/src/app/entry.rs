@@ -100,6 +100,6 @@ fn begin(setup: fn()) {
 }
 
 fn end(failed: bool) {
-    registry::drain_process(registry::exit_limit(failed))
+    registry::drain_process(failed.then(registry::exit_limit))
         .unwrap_or_else(|abandoned| registry::fail_exit(&abandoned));
 }

@@ -23,7 +23,7 @@ pub fn handle_signals() {
 fn listen(mut signals: Signals) {
     let mut signals = signals.forever();
     signals.next();
-    let limit = registry::exit_limit(true).unwrap_or_default();
+    let limit = registry::exit_limit();
     let countdown = thread::Builder::new().name("pool-deadline".into()).spawn(move || {
         thread::sleep(limit);
         give_up(&format!("{limit:?} after the signal"), 1);

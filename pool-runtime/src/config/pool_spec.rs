@@ -167,7 +167,6 @@ impl<'a> Rules<'a, '_> {
         };
         let bounded = declared.value(&CAPACITY).flatten().is_some()
             || declared.value(&KIND) == Some(QueueKind::Synchronous);
-
         Spec {
             core,
             max,

@@ -10,7 +10,7 @@ use super::state::{Route, State};
 use super::timers::Watch;
 use super::verdict::Verdict;
 use super::{Engine, PoolState};
-use crate::sync::{Guard, Moment, Turn};
+use crate::sync::{Guard, Moment, Parker, Turn};
 use crate::task::Job;
 
 /// A task's options, in terms of the pool's clock.
@@ -60,7 +60,7 @@ impl Engine {
         timeout: Duration,
     ) {
         let deadline = self.clock.now() + timeout;
-        Job::share(job).inspect(|cell| cell.set_deadline(deadline));
+        Job::set_deadline(job, deadline);
         let mut state = self.state.lock();
         if state.accepted < state.limit {
             state.submitted += 1;
@@ -94,10 +94,16 @@ impl Engine {
 
     #[inline(never)]
     fn recruit(&self, mut state: Guard<'_, State>) {
-        if let Some(scout) = state.recruit(&self.progress) {
+        let scout = state.recruit(&self.progress);
+        self.unlock_and_wake(state, scout);
+    }
+
+    /// Wakes a worker that has been summoned, if there is one.
+    pub(super) fn unlock_and_wake(&self, state: Guard<'_, State>, worker: Option<Arc<Parker>>) {
+        if let Some(worker) = worker {
             self.advertise_thieves(&state);
             drop(state);
-            scout.wake();
+            worker.wake();
         }
     }
 

@@ -2,7 +2,6 @@
 
 use super::submission::{Caller, Submission, Submitted};
 use super::{Options, Pool, worker};
-use crate::spec::Discipline;
 use crate::task::Job;
 
 impl Pool {
@@ -26,31 +25,39 @@ impl Pool {
     pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
         let engine = self.engine();
         Job::capture_context(job);
-        if let Some(timeout) = engine.signals.queue_timeout() {
-            engine.try_enqueue_expiring(job, 0, timeout);
-        } else if engine.discipline != Discipline::Stealing || !worker::fork(engine, job) {
-            engine.try_enqueue(job, 0);
+        match engine.signals.queue_timeout() {
+            Some(timeout) => engine.try_enqueue_expiring(job, 0, timeout),
+            None => self.try_plain(job),
         }
     }
 
     /// As `try_fast_path`, for the options that have one.
     pub(super) fn try_fast_path_with(&self, job: &mut Option<Job>, options: &Options) {
         let engine = self.engine();
-        let Options { priority, key: None, delay, queue_timeout, due: None, .. } = *options else {
-            return;
-        };
-        if (priority, delay, queue_timeout) == (None, None, None) {
-            return self.try_fast_path(job);
+        let Options { priority, ref key, delay, queue_timeout, due, periodic } = *options;
+        if !periodic {
+            Job::capture_context(job);
         }
-        Job::capture_context(job);
+        if key.is_some() || due.is_some() {
+            return;
+        }
         match (priority, delay, queue_timeout.or(engine.signals.queue_timeout())) {
             (Some(_), ..) if !engine.honours_priority => {}
-            (_, None, None) => engine.try_enqueue(job, priority.unwrap_or(0)),
+            (None, None, None) => self.try_plain(job),
+            (Some(priority), None, None) => engine.try_enqueue(job, priority),
             (_, None, Some(timeout)) => {
                 engine.try_enqueue_expiring(job, priority.unwrap_or(0), timeout)
             }
             (None, Some(delay), None) => engine.try_delay(job, delay),
             (_, Some(_), _) => {}
+        }
+    }
+
+    #[inline(always)]
+    fn try_plain(&self, job: &mut Option<Job>) {
+        let engine = self.engine();
+        if !engine.steals() || !worker::fork(engine, job) {
+            engine.try_enqueue(job, 0);
         }
     }
 

@@ -95,6 +95,11 @@ impl Forks {
 }
 
 impl Engine {
+    #[inline(always)]
+    pub(super) fn steals(&self) -> bool {
+        self.discipline == Discipline::Stealing
+    }
+
     pub(super) fn steal(&self) -> Option<Job> {
         let mut state = self.state.lock();
         let job = state.seats.iter().find_map(|seat| seat.forks.steal())?;
@@ -107,8 +112,7 @@ impl Engine {
     /// Settles the pool, having first found a thread for any forks that wait.
     #[cold]
     pub(super) fn call_thief_or_settle(self: &Arc<Self>, mut state: Guard<'_, State>) {
-        let stealing = self.discipline == Discipline::Stealing;
-        if !stealing || state.scout.is_some() || !self.has_forks_after_asking(&state) {
+        if !self.steals() || state.scout.is_some() || !self.has_forks_after_asking(&state) {
             return self.settle(state);
         }
         let thief = state.summon();
@@ -128,7 +132,7 @@ impl Engine {
 
     #[inline]
     pub(super) fn advertise_thieves(&self, state: &State) {
-        if self.discipline == Discipline::Stealing {
+        if self.steals() {
             let available = !state.sleepers.is_empty() || state.threads < state.ceiling;
             let wanted = available && state.scout.is_none();
             if self.signals.wants_thief.load(Relaxed) != wanted {

@@ -11,7 +11,6 @@ use super::home::Home;
 use super::ledger::Fate;
 use super::verdict::Verdict;
 use super::{Engine, wait, worker};
-use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::{CellRef, Claim, Handle, Site, TaskError};
 
@@ -50,8 +49,10 @@ impl<T> Task<T> {
     /// If the task panicked or never ran, or if the wait could never end.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        let steals = self.home.discipline == Discipline::Stealing;
-        if steals && !self.is_finished() && worker::join_fork(&self.home, self.handle.sole()) {
+        if self.home.steals()
+            && !self.is_finished()
+            && worker::join_fork(&self.home, self.handle.sole())
+        {
             wait::note_wait();
         }
         if !self.is_finished() {

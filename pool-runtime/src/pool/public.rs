@@ -212,10 +212,9 @@ impl Pool {
         options: &mut Options,
         run: impl FnOnce() -> Option<String> + Send + 'static,
     ) -> Result<Revoker, TaskError> {
-        let job = Job::detached(site, move || run().map_or(Ok(()), Err)).into_shared();
-        let cell = job.cell().expect("the job was just given a cell").clone();
-        self.dispatch(&mut Some(job), Some(options))
-            .map_or_else(Refused::into_result, |_| Ok(()))?;
+        let mut job = Some(Job::detached(site, move || run().map_or(Ok(()), Err)));
+        let cell = Job::share(&mut job).expect("there is a job").clone();
+        self.dispatch(&mut job, Some(options)).map_or_else(Refused::into_result, |_| Ok(()))?;
         Ok(Revoker { site, cell, home: self.home() })
     }
 

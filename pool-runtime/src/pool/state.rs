@@ -45,7 +45,6 @@ use super::sampling::{Sampler, Stamp};
 use super::timers::Timers;
 use super::{PoolState, Resize, Setup};
 use crate::spec::{DEFAULT_CAPACITY, Discipline, Growth, Spec};
-
 use crate::sync::{Clock, Moment, Parker, WaitList, thread};
 use crate::task::{CellRef, Job, Place};
 
@@ -341,10 +340,7 @@ impl State {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.load() == 0
-            && self.sleepers.len() == self.threads
-            && !self.expects_work()
-            && self.blocked.is_empty()
+        self.load() == 0 && self.awake() == 0 && !self.expects_work() && self.blocked.is_empty()
     }
 
     #[inline]

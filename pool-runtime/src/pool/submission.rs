@@ -49,35 +49,32 @@ pub(super) struct Submission<'a> {
 }
 
 impl<'a> Submission<'a> {
+    /// Takes a task that no fast path took. That attempt gave it its context.
     pub fn new(pool: &'a Pool, job: &mut Option<Job>, options: Options, caller: Caller) -> Self {
         let engine = pool.engine();
         let mut terms = Terms {
             priority: options.priority.unwrap_or(0),
             key: options.key,
             due: options.due.or_else(|| Some(engine.clock.now() + options.delay?)),
-            deadline: None,
+            deadline: job.as_ref().and_then(Job::deadline),
             periodic: options.periodic,
         };
         if let Some(timeout) = options.queue_timeout.or(engine.signals.queue_timeout())
+            && terms.deadline.is_none()
             && !terms.periodic
         {
-            terms.deadline = Some(terms.due.unwrap_or_else(|| engine.clock.now()) + timeout);
+            let from = terms.due.unwrap_or_else(|| engine.clock.now());
+            Job::set_deadline(job, *terms.deadline.insert(from + timeout));
         }
-        if !terms.periodic {
-            Job::capture_context(job);
-        }
-        if let Some(deadline) = terms.deadline {
-            Job::share(job).inspect(|cell| cell.set_deadline(deadline));
-        }
-        let mut job = job.take().expect("there is a task to submit");
-        if let Some(key) = terms.key.clone() {
-            job = job.with_extras(|cell, extras| {
-                extras.guard = Some(Box::new(LaneGuard::new(engine, key, cell)));
-            });
+        if let Some(key) = &terms.key
+            && let Some(cell) = Job::share(job)
+        {
+            let guard = Box::new(LaneGuard::new(engine, key.clone(), cell));
+            cell.edit_extras(|extras| extras.guard = Some(guard));
         }
         Self {
             pool: Cow::Borrowed(pool),
-            job: Some(job),
+            job: job.take(),
             terms,
             caller,
             counted: false,
@@ -289,8 +286,10 @@ impl<'a> Submission<'a> {
         let engine = pool.engine();
         (self.pool, self.job) = (Cow::Owned(pool.clone()), Some(job));
         if let (None, Some(timeout)) = (self.terms.deadline, engine.signals.queue_timeout()) {
-            let deadline = *self.terms.deadline.insert(engine.clock.now() + timeout);
-            Job::share(&mut self.job).inspect(|cell| cell.set_deadline(deadline));
+            Job::set_deadline(
+                &mut self.job,
+                *self.terms.deadline.insert(engine.clock.now() + timeout),
+            );
         }
         (self.counted, self.has_waited, self.blocked_since) = (false, false, None);
     }

@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::task::{Wake, Waker};
+use std::task::Waker;
 
 use super::deadlock::{self, Awaited};
 use super::verdict::Verdict;
 use super::{Engine, worker};
-use crate::sync::{Moment, Pace, Parker, per_thread, spin_then, yield_briefly};
+use crate::sync::{Moment, Pace, Parker, per_thread, spin_then, try_yield};
 use crate::task::{CellRef, Site, TaskError};
 
 per_thread! {
@@ -119,10 +119,8 @@ impl Engine {
         let mut state = self.state.lock();
         if state.fan_out > 0 {
             let worker = state.summon_if_short(&self.progress);
-            self.advertise_thieves(&state);
-            drop(state);
-            worker.into_iter().for_each(Wake::wake);
-            yield_briefly();
+            self.unlock_and_wake(state, worker);
+            try_yield();
         }
     }
 }

@@ -75,9 +75,9 @@ fn configured_timeout() -> Option<Duration> {
     Registry::of_process()?.version().config.shutdown_timeout
 }
 
-/// `shutdown_timeout` or, if there must be a limit, its default.
-pub(crate) fn exit_limit(must_end: bool) -> Option<Duration> {
-    configured_timeout().or(must_end.then_some(DEFAULT_SHUTDOWN_TIMEOUT))
+/// The limit of a wait that must end: `shutdown_timeout`, or its default.
+pub(crate) fn exit_limit() -> Duration {
+    configured_timeout().unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT)
 }
 
 pub(crate) fn drain_process(limit: Option<Duration>) -> Result<(), Abandoned> {
@@ -95,7 +95,7 @@ extern "C" fn at_exit() {
     let wait = move || {
         // Others may be waiting for the task that called `exit`, so then there is a limit.
         let must_end = leave_pool.map(|leave| leave()).is_some() || HOOK_IS_LIMITED.load(Relaxed);
-        drain_process(exit_limit(must_end)).unwrap_or_else(|abandoned| fail_exit(&abandoned));
+        drain_process(must_end.then(exit_limit)).unwrap_or_else(|abandoned| fail_exit(&abandoned));
     };
     if !FAILED.load(Relaxed) && all_pools().iter().any(|engine| engine.has_threads()) {
         let waited = std::thread::Builder::new()

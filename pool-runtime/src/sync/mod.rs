@@ -8,11 +8,13 @@ mod spin;
 #[cfg_attr(any(pool_loom, pool_shuttle), allow(dead_code))]
 mod spin_lock;
 mod wait_list;
+mod yielding;
 
 pub use clock::ManualClock;
 pub(crate) use clock::{Alarm, Clock, Moment};
 pub(crate) use parker::{Parker, block_on};
 pub(crate) use scoped::Scoped;
 pub(crate) use shim::*;
-pub(crate) use spin::{Pace, Spinner, cpus, spin_then, yield_briefly};
+pub(crate) use spin::{Pace, Spinner, cpus, spin_then};
 pub(crate) use wait_list::{Turn, WaitList};
+pub(crate) use yielding::try_yield;

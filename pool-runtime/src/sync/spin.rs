@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::MODELLED;
+use super::{MODELLED, try_yield};
 
 /// The longest spin: about what it costs to sleep and be woken.
 const BUDGET: Duration = Duration::from_micros(30);
@@ -12,12 +12,6 @@ const BUDGET: Duration = Duration::from_micros(30);
 const NEAR_MISS: Duration = Duration::from_micros(100);
 /// The time between yields, which let the awaited thread run if it shares this CPU.
 const YIELD_EVERY: Duration = Duration::from_micros(3);
-/// A yield this long gave a whole time slice to a busy thread. A sleeper would have been woken
-/// sooner.
-const COSTLY_YIELD: Duration = Duration::from_micros(500);
-/// After one, there are none for this many times as long.
-const ABSTAIN: u32 = 16;
-const MOST_ABSTAINED: Duration = Duration::from_millis(100);
 /// Eager polls between looks at the clock.
 const EAGER_POLLS: u32 = 16;
 /// After spins that fail, up to 2^this waits go straight to sleep.
@@ -58,11 +52,6 @@ impl Pace {
 
 thread_local!(static SPINNER: Spinner = const { Spinner::new() });
 
-/// Lets another thread have this CPU, unless that has lately been costly.
-pub(crate) fn yield_briefly() {
-    SPINNER.with(Spinner::try_yield);
-}
-
 /// Polls while that has lately paid on this thread, and otherwise calls `sleep`. Both are lent
 /// `state`.
 #[inline]
@@ -88,7 +77,6 @@ pub(crate) struct Spinner {
     last_was_short: Cell<bool>,
     failures: Cell<u32>,
     skips: Cell<u32>,
-    no_yield_until: Cell<Option<Instant>>,
 }
 
 impl Spinner {
@@ -98,7 +86,6 @@ impl Spinner {
             last_was_short: Cell::new(true),
             failures: Cell::new(0),
             skips: Cell::new(0),
-            no_yield_until: Cell::new(None),
         }
     }
 
@@ -118,7 +105,7 @@ impl Spinner {
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < BUDGET {
             if alone || waited - yielded >= YIELD_EVERY {
-                if !self.try_yield() && alone {
+                if !try_yield() && alone {
                     break;
                 }
                 yielded = waited;
@@ -145,21 +132,7 @@ impl Spinner {
     /// woke it, which would otherwise have to wake it again for each value.
     pub fn step_aside<T>(&self, poll: impl FnOnce() -> Option<T>) -> Option<T> {
         self.began.set(Some(Instant::now()));
-        (self.last_was_short.get() && self.try_yield()).then(poll)?
-    }
-
-    /// Yields, unless that has lately been costly.
-    fn try_yield(&self) -> bool {
-        let before = Instant::now();
-        if self.no_yield_until.get().is_some_and(|until| before < until) {
-            return false;
-        }
-        std::thread::yield_now();
-        let lost = before.elapsed();
-        if lost >= COSTLY_YIELD {
-            self.no_yield_until.set(Some(before + lost + MOST_ABSTAINED.min(ABSTAIN * lost)));
-        }
-        true
+        (self.last_was_short.get() && try_yield()).then(poll)?
     }
 
     pub fn woke(&self) {

@@ -10,7 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use super::atomic::{AtomicBool, Ordering::*};
-use super::{MODELLED, UnsafeCell, thread};
+use super::{MODELLED, UnsafeCell, thread, try_yield};
 
 /// Pauses double up to 2^this. Long ones let the holder keep the cache line for a run of tasks.
 const BACKOFF_STEPS: u32 = 7;
@@ -45,11 +45,11 @@ impl<T> SpinLock<T> {
 #[cold]
 fn acquire_contended(locked: &AtomicBool) {
     for attempt in 0_u32.. {
-        if MODELLED || (BACKOFF_STEPS..BACKOFF_STEPS + YIELDS).contains(&attempt) {
+        if MODELLED {
             thread::yield_now();
         } else if attempt < BACKOFF_STEPS {
             (0..2 << attempt).for_each(|_| std::hint::spin_loop());
-        } else {
+        } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield() {
             std::thread::sleep(SLEEP);
         }
         if locked.compare_exchange(false, true, Acquire, Relaxed).is_ok() {

@@ -52,7 +52,6 @@ pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
 #[derive(Default)]
 pub(crate) struct Extras {
     pub context: Option<Context>,
-
     /// Dropped when the task ends, however it ends.
     pub guard: Option<Box<dyn Send>>,
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::cell::{self, Claimant, Extras};
+use super::cell::{self, Claimant};
 use super::inline::{Complaint, InlineFn};
 use super::{CellRef, Context, Failure, Handle, Place, Site, Sole, TaskError};
 use crate::sync::Moment;
@@ -116,22 +116,10 @@ impl Job {
         Self { site, body: Body::Shared(cell) }
     }
 
-    /// Gives the job a cell, if it has none.
-    pub fn into_shared(self) -> Self {
-        let Body::Inline(run) = self.body else { return self };
-        Self { site: self.site, body: Body::Shared(make_cell(run)) }
-    }
-
     /// A second job for a task. Whichever is claimed first wins, and the other goes inert.
     #[inline]
     pub fn second(site: &'static Site, cell: &CellRef) -> Self {
         Self::from_parts((site, cell.clone()))
-    }
-
-    pub fn with_extras(self, edit: impl FnOnce(&CellRef, &mut Extras)) -> Self {
-        let job = self.into_shared();
-        job.cell().inspect(|cell| cell.edit_extras(|extras| edit(cell, extras)));
-        job
     }
 
     /// The job's cell, which it is given if need be.
@@ -139,6 +127,17 @@ impl Job {
     pub fn share(slot: &mut Option<Self>) -> Option<&CellRef> {
         *slot = Self::take_parts(slot).map(Self::from_parts);
         slot.as_ref()?.cell()
+    }
+
+    /// Has the job in `slot` expire unless it starts by `deadline`.
+    #[inline]
+    pub fn set_deadline(slot: &mut Option<Self>, deadline: Moment) {
+        Self::share(slot).inspect(|cell| cell.set_deadline(deadline));
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<Moment> {
+        self.cell()?.deadline()
     }
 
     /// Has the job run in this thread's context, if that is not empty.
@@ -151,12 +150,10 @@ impl Job {
 
     #[inline(never)]
     fn attach_context(job: &mut Option<Self>) {
-        // A context that this replaces is user code, and is dropped outside the cell's lock.
-        let mut context = Context::capture();
-        if context.is_some() {
-            *job = job.take().map(|job| {
-                job.with_extras(|_, extras| std::mem::swap(&mut extras.context, &mut context))
-            });
+        if let Some(context) = Context::capture()
+            && let Some(cell) = Self::share(job)
+        {
+            cell.edit_extras(|extras| extras.context = Some(context));
         }
     }
 

@@ -69,7 +69,7 @@ impl Worker {
     #[inline(always)]
     fn finish_and_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
         match &self.source {
-            _ if self.steals => self.finish_then_poll(next, tally, ran),
+            _ if self.engine.steals() => self.finish_then_poll(next, tally, ran),
             Source::Fifo(reader) => self.finish_holding(reader.lock(), next, tally, ran),
             Source::Sorted(sorter) => self.finish_sorted(sorter, next, tally, ran),
         }

@@ -7,13 +7,12 @@ use super::{CROWD_CHECK, Taken, Worker};
 use crate::platform;
 use crate::pool::PoolState;
 use crate::pool::activity::Seat;
-use crate::task::Job;
-
 use crate::pool::ready::{Hold, Source};
 use crate::pool::sampling::SLOW_TASK;
 use crate::pool::state::{Mark, Scout, State};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
+use crate::task::Job;
 
 /// Tasks this short are finished soonest by the workers already awake: another would only fight
 /// them for the queue.
@@ -68,7 +67,7 @@ impl Worker {
     }
 
     fn poll_or_steal(&self, taken: &mut Taken) -> bool {
-        if !self.poll(taken) && self.steals {
+        if !self.poll(taken) && self.engine.steals() {
             *taken = Taken { job: self.engine.steal(), stamp: None };
         }
         taken.job.is_some()
@@ -145,7 +144,7 @@ impl Worker {
             let mortal = state.threads > spec.core || spec.core_timeout;
             let mut since = || *idle_since.get_or_insert_with(|| engine.clock.now());
             let deadline = if mortal { since() + spec.keep_alive } else { Moment::NEVER };
-            if self.steals && engine.has_forks_after_asking(&state) {
+            if self.engine.steals() && engine.has_forks_after_asking(&state) {
                 return true;
             }
             if engine.clock.has_reached(deadline)
@@ -160,7 +159,7 @@ impl Worker {
                 state.fan_out = fan_out(time);
             }
             state.sleepers.push(self.parker.clone());
-            if state.sleepers.len() == state.threads {
+            if state.awake() == 0 {
                 state.ready.trim();
                 state.sampler = engine.new_sampler();
             }

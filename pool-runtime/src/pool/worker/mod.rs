@@ -8,7 +8,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::activity::Seat;
-
 use super::home::Home;
 use super::launch::Launch;
 use super::ready::Source;
@@ -17,7 +16,6 @@ use super::state::Mark;
 use super::tally::Tallies;
 use super::{Engine, Setup};
 use crate::report;
-use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Parker, Scoped, Spinner, per_thread};
 use crate::task::{CellRef, Job, Site, Sole};
@@ -33,8 +31,6 @@ pub(super) struct Worker {
     pub engine: Arc<Engine>,
     pub home: Home,
     pub seat: Arc<Seat>,
-    /// Whether the pool is work-stealing.
-    steals: bool,
     /// What the worker was started under.
     setup: Arc<Setup>,
     source: Source,
@@ -102,7 +98,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
         engine: engine.clone(),
         home: Home::new(engine),
         seat,
-        steals: engine.discipline == Discipline::Stealing,
+
         setup: launch.setup,
         source,
         parker: Parker::new(),
