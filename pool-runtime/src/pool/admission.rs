@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
+use super::engine::wake_all;
 use super::lanes::Key;
 use super::state::{Route, State};
 use super::timers::Watch;
@@ -76,19 +77,30 @@ impl Engine {
 
     /// The fast path for a task with only a delay.
     pub(super) fn try_delay(self: &Arc<Self>, job: &mut Option<Job>, delay: Duration) {
-        let due = self.clock.now() + delay;
         let mut state = self.state.lock();
-        let is_open = state.timers.horizon.is_none();
-        let Some(job) =
-            job.take_if(|_| is_open && state.blocked.is_empty() && state.has_slot_for_delay())
-        else {
+        let is_open = state.timers.horizon.is_none() && state.blocked.is_empty();
+        if !is_open || !state.has_slot_for_delay() {
             return;
-        };
+        }
         state.submitted += 1;
         state.limit = state.limit.saturating_sub(1);
-        let look_at = state.timers.delayed.push_plain(job, due, delay);
-        if !state.timers.will_wake_by(look_at) {
+        // Read under the lock, the times of equal delays arrive in order.
+        let now = self.clock.now();
+        let look_at = state.timers.delayed.push_plain(job, now + delay, delay);
+        let mut wakers = Vec::new();
+        // Rather than keep the timekeeper from the lock, this does its work, faster than it adds any.
+        let released = state.release_due(now, 2, &self.clock, &mut wakers);
+        state.timers.helped += released;
+
+        if !state.timers.will_wake_by(look_at) || (released > 0 && state.accepted > state.limit) {
             self.settle(state);
+        } else if released > 0 && state.may_recruit() {
+            self.recruit(state);
+        } else {
+            drop(state);
+        }
+        if !wakers.is_empty() {
+            wake_all(wakers);
         }
     }
 

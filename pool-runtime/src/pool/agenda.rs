@@ -7,20 +7,27 @@ use std::time::Duration;
 
 use crate::queue::{Heap, Linked};
 use crate::sync::{MODELLED, Moment};
-use crate::task::{CellRef, Job, Place};
+use crate::task::{CellRef, Job, Place, Site};
 
 /// How far ahead of need the unsorted are sorted: enough for millions.
 const LEAD: Duration = Duration::from_secs(1);
 /// Fewer timers than this are not worth the wake-up that sorting them later costs.
 const MANY: usize = if MODELLED { 0 } else { 256 };
 
-pub(super) struct Delayed {
-    pub job: Job,
-    pub priority: i32,
-    pub periodic: bool,
+/// Small, because there may be millions: fresh memory is most of what a timer costs.
+struct Delayed {
+    task: Held,
+    priority: i32,
+    periodic: bool,
     due: Moment,
     arrival: u64,
     is_sorted: bool,
+}
+
+enum Held {
+    Shared(&'static Site, CellRef),
+    /// In this slot of `detached`.
+    Detached(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +41,8 @@ struct Unsorted {
 #[derive(Default)]
 pub(super) struct Agenda {
     tasks: Linked<Delayed>,
+    /// The tasks that have no cell.
+    detached: Linked<Job>,
     /// Slots. Those of removed tasks stay until they are met or swept.
     order: Heap<Moment, u32>,
     unsorted: Option<Unsorted>,
@@ -50,13 +59,13 @@ impl Agenda {
     }
 
     pub fn push(&mut self, job: Job, due: Moment, priority: i32, periodic: bool) {
-        let slot = self.insert(job, due, priority, periodic);
+        let slot = self.insert(&mut Some(job), due, priority, periodic);
         self.sort(slot);
     }
 
     /// As `push`, for a task with no option but this delay. Returns when it needs a look.
     #[inline(always)]
-    pub fn push_plain(&mut self, job: Job, due: Moment, delay: Duration) -> Moment {
+    pub fn push_plain(&mut self, job: &mut Option<Job>, due: Moment, delay: Duration) -> Moment {
         let slot = self.insert(job, due, 0, false);
         if delay < 2 * LEAD || self.len() < MANY {
             self.sort(slot);
@@ -84,20 +93,36 @@ impl Agenda {
         }
     }
 
-    /// The next task due by `time`.
-    pub fn pop_due(&mut self, time: Moment) -> Option<Delayed> {
-        if self.unsorted.is_some_and(|unsorted| unsorted.earliest <= time) {
+    /// Whether `pop_due` is worth a call.
+    #[inline(always)]
+    pub fn may_have_due(&self, time: Moment) -> bool {
+        self.order.peek().is_some_and(|(&due, _)| due <= time) || self.has_unsorted_due(time)
+    }
+
+    #[inline(always)]
+    fn has_unsorted_due(&self, time: Moment) -> bool {
+        self.unsorted.is_some_and(|unsorted| unsorted.earliest <= time)
+    }
+
+    /// Moves the next task due by `time` into `job`, and returns its priority.
+    pub fn pop_due(&mut self, time: Moment, job: &mut Option<Job>) -> Option<i32> {
+        if self.has_unsorted_due(time) {
             self.sort_ahead(time, usize::MAX);
         }
         self.first_sorted().filter(|&due| due <= time)?;
         let (_, slot) = self.order.pop()?;
-        self.take(slot)
+        let priority = self.tasks[slot].priority;
+        *job = self.take(slot);
+        Some(priority)
     }
 
+    /// Takes out a task ahead of its time, and returns the agenda's reference to it.
     #[inline(always)]
-    pub fn remove(&mut self, slot: u32, cell: &CellRef) -> Option<Job> {
-        self.tasks.get(slot).filter(|delayed| delayed.job.is(cell))?;
-        self.discard(slot)
+    pub fn remove(&mut self, slot: u32, cell: &CellRef) -> Option<CellRef> {
+        self.tasks.get(slot).filter(|it| matches!(&it.task, Held::Shared(_, it) if it == cell))?;
+        self.sweep();
+        let Held::Shared(_, cell) = self.take_held(slot)? else { return None };
+        Some(cell)
     }
 
     /// Takes out the earliest arrival that is not a run of a schedule.
@@ -121,13 +146,22 @@ impl Agenda {
     }
 
     #[inline(always)]
-    fn insert(&mut self, job: Job, due: Moment, priority: i32, periodic: bool) -> u32 {
-        job.set_place(Place::Delayed(self.tasks.next_slot()));
+    fn insert(&mut self, job: &mut Option<Job>, due: Moment, priority: i32, periodic: bool) -> u32 {
         self.periodic += usize::from(periodic);
-        let arrival = self.order.next_arrival();
-        self.tasks.push_back(Delayed { job, priority, periodic, due, arrival, is_sorted: false })
+        let (arrival, slot) = (self.order.next_arrival(), self.tasks.next_slot());
+        let delayed = |task| Delayed { task, priority, periodic, due, arrival, is_sorted: false };
+        if job.as_ref().is_some_and(|job| job.cell().is_none()) {
+            let held = self.detached.push_back_with(|| job.take().expect("it was just seen"));
+            return self.tasks.push_back_with(|| delayed(Held::Detached(held)));
+        }
+        self.tasks.push_back_with(|| {
+            let (site, cell) = Job::take_parts(job).expect("there is a task to delay");
+            cell.set_place(Place::Delayed(slot));
+            delayed(Held::Shared(site, cell))
+        })
     }
 
+    #[inline]
     fn sort(&mut self, slot: u32) {
         let delayed = &mut self.tasks[slot];
         if !std::mem::replace(&mut delayed.is_sorted, true) {
@@ -135,6 +169,7 @@ impl Agenda {
         }
     }
 
+    #[inline]
     fn first_sorted(&mut self) -> Option<Moment> {
         while self.order.pop_if(|arrival, &slot| !holds(&self.tasks, slot, arrival)) {}
         self.order.peek().map(|(&due, _)| due)
@@ -148,18 +183,30 @@ impl Agenda {
         }
     }
 
-    /// Takes out a task ahead of its time.
+    /// Comes before a task is taken out ahead of its time.
     #[inline(always)]
-    fn discard(&mut self, slot: u32) -> Option<Job> {
+    fn sweep(&mut self) {
         self.order.sweep(self.tasks.len(), |arrival, &slot| holds(&self.tasks, slot, arrival));
-        Some(self.take(slot)?.job)
+    }
+
+    fn discard(&mut self, slot: u32) -> Option<Job> {
+        self.sweep();
+        self.take(slot)
     }
 
     #[inline(always)]
-    fn take(&mut self, slot: u32) -> Option<Delayed> {
+    fn take(&mut self, slot: u32) -> Option<Job> {
+        match self.take_held(slot)? {
+            Held::Shared(site, cell) => Some(Job::from_parts((site, cell))),
+            Held::Detached(slot) => self.detached.remove(slot),
+        }
+    }
+
+    #[inline(always)]
+    fn take_held(&mut self, slot: u32) -> Option<Held> {
         self.pass(slot);
         self.periodic -= usize::from(self.tasks[slot].periodic);
-        self.tasks.remove(slot)
+        Some(self.tasks.remove(slot)?.task)
     }
 }
 

@@ -12,17 +12,22 @@ impl Pool {
         job: &mut Option<Job>,
         options: Option<&mut Options>,
     ) -> Submitted {
-        match &options {
-            None => self.try_fast_path(job),
-            Some(options) => self.try_fast_path_with(job, options),
-        }
+        self.try_fast_path(job, options.as_deref());
         if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
     }
 
-    /// Takes a task with no options if it can, without ever waiting. Not inlined, so that each
-    /// pooled function costs only a call to this.
+    /// Gives the task its context, and takes it if that needs no waiting.
+    #[inline(always)]
+    pub(super) fn try_fast_path(&self, job: &mut Option<Job>, options: Option<&Options>) {
+        match options {
+            None => self.try_without_options(job),
+            Some(options) => self.try_with_options(job, options),
+        }
+    }
+
+    /// Not inlined, so that each pooled function costs only a call to this.
     #[inline(never)]
-    pub(super) fn try_fast_path(&self, job: &mut Option<Job>) {
+    fn try_without_options(&self, job: &mut Option<Job>) {
         let engine = self.engine();
         Job::capture_context(job);
         match engine.signals.queue_timeout() {
@@ -31,8 +36,7 @@ impl Pool {
         }
     }
 
-    /// As `try_fast_path`, for the options that have one.
-    pub(super) fn try_fast_path_with(&self, job: &mut Option<Job>, options: &Options) {
+    fn try_with_options(&self, job: &mut Option<Job>, options: &Options) {
         let engine = self.engine();
         let Options { priority, ref key, delay, queue_timeout, due, periodic } = *options;
         if !periodic {
@@ -62,7 +66,11 @@ impl Pool {
     }
 
     #[cold]
-    fn dispatch_slowly(&self, job: &mut Option<Job>, options: Option<&mut Options>) -> Submitted {
+    pub(super) fn dispatch_slowly(
+        &self,
+        job: &mut Option<Job>,
+        options: Option<&mut Options>,
+    ) -> Submitted {
         let options = options.map(std::mem::take).unwrap_or_default();
         Submission::new(self, job, options, Caller::Thread).complete()
     }

@@ -51,10 +51,10 @@ impl Forks {
     /// Takes the task in `job`, if there is room.
     #[inline(always)]
     pub fn push(&self, engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
-        let has_room = self.len() < MAX_FORKS && !engine.signals.stopping.load(Relaxed);
-        let Some((site, cell)) = has_room.then(|| Job::take_parts(job)).flatten() else {
+        if self.len() >= MAX_FORKS || engine.signals.stopping.load(Relaxed) {
             return false;
-        };
+        }
+        let Some((site, cell)) = Job::take_parts(job) else { return false };
         cell.set_place(Place::Forked);
         let mut deque = self.deque.lock();
         deque.push_back((site, cell));

@@ -12,7 +12,7 @@ use super::ledger::Fate;
 use super::verdict::Verdict;
 use super::{Engine, wait, worker};
 use crate::sync::Moment;
-use crate::task::{CellRef, Claim, Handle, Site, TaskError};
+use crate::task::{CellRef, Claim, Handle, Place, Site, TaskError};
 
 /// A handle to a task's result: [`join`](Self::join) it, or `.await` it on any executor.
 ///
@@ -49,11 +49,12 @@ impl<T> Task<T> {
     /// If the task panicked or never ran, or if the wait could never end.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        if self.home.steals()
-            && !self.is_finished()
-            && worker::join_fork(&self.home, self.handle.sole())
-        {
+        if self.handle.cell().place() == Place::Forked && worker::join_fork(self.handle.sole()) {
             wait::note_wait();
+            if let home @ Home::Counted(_) = self.home {
+                worker::take_back(home);
+            }
+            return self.handle.take().expect("a task that has run has a result");
         }
         if !self.is_finished() {
             wait::untimed(&self.home, self.site, self.handle.cell())?;

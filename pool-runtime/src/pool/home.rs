@@ -1,5 +1,6 @@
 //! A handle's way back to its pool.
 
+use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -31,5 +32,29 @@ impl Deref for Home {
             Self::Lasting(engine) => engine,
             Self::Counted(tether) => &tether.0,
         }
+    }
+}
+
+/// The homes that a worker gives to handles. One that comes back is given out again, so that a fork
+/// which the same worker joins writes no count.
+pub(super) struct Homes {
+    own: Home,
+    spare: RefCell<Vec<Home>>,
+}
+
+impl Homes {
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        Self { own: Home::new(engine), spare: RefCell::default() }
+    }
+
+    #[inline]
+    pub fn give(&self) -> Home {
+        self.spare.borrow_mut().pop().unwrap_or_else(|| self.own.clone())
+    }
+
+    /// `home` came from `give`.
+    #[inline]
+    pub fn take_back(&self, home: Home) {
+        self.spare.borrow_mut().push(home);
     }
 }

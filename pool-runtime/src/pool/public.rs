@@ -186,10 +186,12 @@ impl Pool {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Task<T> {
         let (job, handle) = Job::with_handle(site, task);
-        let home = match (self.dispatch(&mut Some(job), options), lasting) {
-            (Ok(None), Some(pool)) => Home::Lasting(pool.engine()),
-            (Ok(None), None) => self.home(),
-            (submitted, _) => self.home_after(submitted),
+        let mut job = Some(job);
+        self.try_fast_path(&mut job, options.as_deref());
+        let home = match lasting {
+            _ if job.is_some() => self.home_after(self.dispatch_slowly(&mut job, options)),
+            Some(pool) => Home::Lasting(pool.engine()),
+            None => self.home(),
         };
         Task::new(site, handle, home)
     }
@@ -244,7 +246,7 @@ impl Pool {
     ) -> Result<T, TaskError> {
         let (job, handle) = Job::with_handle(site, task);
         let mut job = Some(job);
-        self.try_fast_path_with(&mut job, &options);
+        self.try_fast_path(&mut job, Some(&options));
         let mut submitted = Ok(None);
         if job.is_some() {
             let mut submission = Submission::new(self, &mut job, options, Caller::Future);
@@ -254,6 +256,7 @@ impl Pool {
         (&mut task.0).await
     }
 
+    #[inline(never)]
     fn home_after(&self, submitted: Submitted) -> Home {
         let moved = submitted.map_err(|refused| refused.0.fail(refused.1)).unwrap_or_default();
         moved.as_ref().unwrap_or(self).home()
@@ -261,7 +264,7 @@ impl Pool {
 
     #[inline]
     fn home(&self) -> Home {
-        worker::with(self.engine(), |it| it.home.clone()).unwrap_or_else(|| self.0.home.clone())
+        worker::with(self.engine(), |it| it.homes.give()).unwrap_or_else(|| self.0.home.clone())
     }
 }
 

@@ -291,10 +291,36 @@ impl State {
     /// Makes a task that was held back runnable. A worker that waits for it can now run it, so
     /// the waker to be woken is returned.
     #[must_use]
-    pub fn release(&mut self, job: Job, priority: i32, clock: &Clock) -> Option<Waker> {
-        let waiter = job.cell().and_then(CellRef::take_waker);
-        self.enqueue(job, priority, clock);
+    #[inline]
+    pub fn release(
+        &mut self,
+        job: &mut Option<Job>,
+        priority: i32,
+        clock: &Clock,
+    ) -> Option<Waker> {
+        let waiter = job.as_ref().and_then(Job::cell).and_then(CellRef::take_waker);
+        self.enqueue_from(job, priority, clock);
         waiter
+    }
+
+    /// Releases up to `most` delayed tasks that are due by `now`, and returns how many.
+    #[inline(always)]
+    pub fn release_due(
+        &mut self,
+        now: Moment,
+        most: usize,
+        clock: &Clock,
+        wakers: &mut Vec<Waker>,
+    ) -> usize {
+        let (mut job, mut released) = (None, 0);
+        while released < most
+            && self.timers.delayed.may_have_due(now)
+            && let Some(priority) = self.timers.delayed.pop_due(now, &mut job)
+        {
+            wakers.extend(self.release(&mut job, priority, clock));
+            released += 1;
+        }
+        released
     }
 
     /// Takes a task out of wherever it waits, freeing its slot. Returns the pool's reference to it.
@@ -304,7 +330,7 @@ impl State {
             Place::Queued(key) => {
                 reference(self.ready.remove(key, cell)).inspect(|_| self.accepted -= 1)
             }
-            Place::Delayed(slot) => reference(self.timers.delayed.remove(slot, cell)),
+            Place::Delayed(slot) => self.timers.delayed.remove(slot, cell),
             Place::InLane { lane, slot } => reference(self.lanes.remove(lane, slot, cell)),
             Place::InTransit | Place::Forked | Place::Running(_) => None,
         }

@@ -43,7 +43,7 @@ impl Meter {
 pub(super) struct Tally {
     pub site: &'static Site,
     completed: Share,
-    sampler: RefCell<Sampler>,
+    sampler: Cell<Sampler>,
     queue_wait: Meter,
     run_time: Meter,
     account: Arc<Account>,
@@ -54,12 +54,18 @@ impl Tally {
     /// The time, if this run is to be timed. A task that was not queued has no `stamp`.
     #[inline(always)]
     pub fn begin(&self, engine: &Engine, stamp: Option<Stamp>) -> Option<Moment> {
-        let skipped = self.sampler.borrow_mut().skips();
+        let skipped = self.sample(Sampler::skips);
         if skipped && !stamp.is_some_and(Stamp::is_sampled) {
             None
         } else {
             self.begin_timed(engine, stamp, skipped)
         }
+    }
+
+    #[inline(always)]
+    fn sample<R>(&self, ask: impl FnOnce(&mut Sampler) -> R) -> R {
+        let mut sampler = self.sampler.get();
+        (ask(&mut sampler), self.sampler.set(sampler)).0
     }
 
     #[cold]
@@ -70,7 +76,7 @@ impl Tally {
         let now = if skipped {
             engine.clock.now()
         } else {
-            self.sampler.borrow_mut().take(&engine.clock)
+            self.sample(|sampler| sampler.take(&engine.clock))
         };
         if stamp.is_none_or(Stamp::is_sampled) {
             let waited = stamp.map_or(Duration::ZERO, |stamp| now - stamp.moment());
@@ -111,7 +117,7 @@ impl Tally {
     fn flush_if_off(&self, engine: &Engine) -> bool {
         let on = engine.signals.timings.load(Relaxed);
         if !on {
-            self.sampler.replace(Sampler::RARE);
+            self.sampler.set(Sampler::RARE);
             [&self.queue_wait, &self.run_time]
                 .iter()
                 .for_each(|meter| meter.recorded.set(self.completed.get()));

@@ -16,12 +16,15 @@ use super::verdict::Verdict;
 use super::{Engine, EventKind, PoolState, thread_settings};
 use crate::platform;
 use crate::spec::Growth;
-use crate::sync::{Alarm, Moment, Parker, thread};
+use crate::sync::{Alarm, Clock, Parker, thread};
 
 /// Timers handled in one hold of the lock.
 const BATCH: usize = 256;
 /// Keeps the thread between timers that are cancelled as fast as they are set.
 const MIN_LINGER: Duration = Duration::from_secs(1);
+/// While submitters release this many tasks between its looks, it looks only every `STAND_BY`.
+const MUCH_HELP: usize = 8;
+const STAND_BY: Duration = Duration::from_micros(50);
 const MIN_MONITOR_PERIOD: Duration = Duration::from_millis(10);
 
 /// What `settle` does about the timekeeper once it has unlocked.
@@ -108,22 +111,23 @@ impl Engine {
             }
             state.timers.timekeeper =
                 Timekeeper::Asleep { parker: parker.clone(), until, idle: next.is_none() };
+            let is_helped = std::mem::take(&mut state.timers.helped) >= MUCH_HELP;
             drop(state);
-            alarm.sleep_until(&self.clock, &parker, until);
+            if is_helped && matches!(self.clock, Clock::System) && until < now + STAND_BY {
+                self.clock.park_until(&parker, now + STAND_BY);
+            } else {
+                alarm.sleep_until(&self.clock, &parker, until);
+            }
         }
     }
 
     fn fire_timers(self: &Arc<Self>, sizer: &mut Option<Sizer>) {
         let mut state = self.state.lock();
         state.timers.timekeeper = Timekeeper::Awake;
-        // `NEVER` is never, even on a clock that has been advanced to the end.
-        let now = self.clock.now().min(Moment(Moment::NEVER.0 - 1));
+        let now = self.clock.now();
         let mut wakers = Vec::new();
         state.timers.delayed.sort_ahead(now, BATCH);
-        for _ in 0..BATCH {
-            let Some(delayed) = state.timers.delayed.pop_due(now) else { break };
-            wakers.extend(state.release(delayed.job, delayed.priority, &self.clock));
-        }
+        state.release_due(now, BATCH, &self.clock, &mut wakers);
         while let Some(turn) = state.timers.pop_alarm(now) {
             wakers.extend(state.blocked.notify_one(turn));
         }

@@ -41,6 +41,8 @@ pub(super) enum Timekeeper {
 #[derive(Default)]
 pub(super) struct Timers {
     pub delayed: Agenda,
+    /// Delayed tasks that submitters have released since the timekeeper last slept.
+    pub helped: usize,
     /// Tasks that have started stay here until they are swept, so a worker need not come by.
     deadlines: Heap<Moment, (&'static Site, CellRef)>,
     /// The number of deadlines after the last sweep.

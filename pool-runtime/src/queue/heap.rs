@@ -1,7 +1,7 @@
 //! Values in order of rank, and in order of arrival within a rank.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 /// Dead entries that a heap may hold beyond as many as it has live ones.
 const SLACK: usize = 64;
@@ -33,20 +33,23 @@ impl<R: Ord, T> PartialEq for Entry<R, T> {
 impl<R: Ord, T> Eq for Entry<R, T> {}
 
 /// A stable heap: the lowest rank comes first.
+///
+/// Times mostly arrive in order, as when many tasks have the same delay. Those are only queued.
 pub(crate) struct Heap<R, T> {
-    entries: BinaryHeap<Entry<R, T>>,
+    in_order: VecDeque<Entry<R, T>>,
+    others: BinaryHeap<Entry<R, T>>,
     arrivals: u64,
 }
 
 impl<R: Ord, T> Default for Heap<R, T> {
     fn default() -> Self {
-        Self { entries: BinaryHeap::new(), arrivals: 0 }
+        Self { in_order: VecDeque::new(), others: BinaryHeap::new(), arrivals: 0 }
     }
 }
 
 impl<R: Ord, T> Heap<R, T> {
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.in_order.len() + self.others.len()
     }
 
     pub fn push(&mut self, rank: R, value: T) {
@@ -60,47 +63,72 @@ impl<R: Ord, T> Heap<R, T> {
         self.arrivals
     }
 
+    #[inline]
     pub fn push_arrived(&mut self, rank: R, arrival: u64, value: T) {
-        self.entries.push(Entry { rank, arrival, value });
+        let entry = Entry { rank, arrival, value };
+        if self.in_order.back().is_none_or(|last| *last > entry) {
+            self.in_order.push_back(entry);
+        } else {
+            self.others.push(entry);
+        }
     }
 
+    #[inline]
+    fn first(&self) -> Option<&Entry<R, T>> {
+        self.in_order.front().max(self.others.peek())
+    }
+
+    #[inline]
     pub fn peek(&self) -> Option<(&R, &T)> {
-        self.entries.peek().map(|entry| (&entry.rank, &entry.value))
+        self.first().map(|entry| (&entry.rank, &entry.value))
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<(R, T)> {
-        let entry = self.entries.pop()?;
-        if self.entries.is_empty() {
-            self.entries.shrink_to(16 * SLACK);
+        let is_in_order = self.in_order.front() > self.others.peek();
+        let entry = if is_in_order { self.in_order.pop_front() } else { self.others.pop() }?;
+        if self.len() == 0 {
+            self.shrink_to(16 * SLACK);
         }
         Some((entry.rank, entry.value))
     }
 
     /// Drops the first entry if it is dead. Returns whether it did.
+    #[inline]
     pub fn pop_if(&mut self, is_dead: impl FnOnce(u64, &T) -> bool) -> bool {
-        self.entries.peek().is_some_and(|it| is_dead(it.arrival, &it.value)) && self.pop().is_some()
+        self.first().is_some_and(|it| is_dead(it.arrival, &it.value)) && self.pop().is_some()
     }
 
     /// Removes the match that would have come out first.
     pub fn remove(&mut self, mut matches: impl FnMut(&R, &T) -> bool) -> Option<(R, T)> {
-        let entries = self.entries.as_slice().iter().enumerate();
+        let entries = self.in_order.iter().chain(self.others.as_slice()).enumerate();
         let found =
             entries.filter(|(_, it)| matches(&it.rank, &it.value)).max_by_key(|(_, it)| *it);
         let index = found?.0;
-        let mut entries = std::mem::take(&mut self.entries).into_vec();
-        let entry = entries.swap_remove(index);
-        self.entries = entries.into();
+        let entry = self.in_order.remove(index).unwrap_or_else(|| {
+            let mut others = std::mem::take(&mut self.others).into_vec();
+            let entry = others.swap_remove(index - self.in_order.len());
+            self.others = others.into();
+            entry
+        });
         Some((entry.rank, entry.value))
     }
 
     /// Drops dead entries once they outnumber the at most `live` others, so that their cost in
     /// memory is bounded and in time is constant for each. Returns whether it did.
+    #[inline]
     pub fn sweep(&mut self, live: usize, mut is_live: impl FnMut(u64, &T) -> bool) -> bool {
-        let due = self.entries.len() > 2 * live + SLACK;
+        let due = self.len() > 2 * live + SLACK;
         if due {
-            self.entries.retain(|entry| is_live(entry.arrival, &entry.value));
-            self.entries.shrink_to(4 * self.entries.len() + SLACK);
+            self.in_order.retain(|entry| is_live(entry.arrival, &entry.value));
+            self.others.retain(|entry| is_live(entry.arrival, &entry.value));
+            self.shrink_to(4 * self.len() + SLACK);
         }
         due
+    }
+
+    fn shrink_to(&mut self, capacity: usize) {
+        self.in_order.shrink_to(capacity);
+        self.others.shrink_to(capacity);
     }
 }

@@ -79,11 +79,17 @@ impl<T> Linked<T> {
 
     #[inline(always)]
     pub fn push_back(&mut self, value: T) -> u32 {
-        self.insert(self.last, value, NONE)
+        self.push_back_with(|| value)
+    }
+
+    /// Makes the value where it will lie. A copy would stall on the stores that made it.
+    #[inline(always)]
+    pub fn push_back_with(&mut self, make: impl FnOnce() -> T) -> u32 {
+        self.insert(self.last, make, NONE)
     }
 
     pub fn push_front(&mut self, value: T) -> u32 {
-        self.insert(NONE, value, self.first)
+        self.insert(NONE, || value, self.first)
     }
 
     pub fn pop_front(&mut self) -> Option<T> {
@@ -115,13 +121,16 @@ impl<T> Linked<T> {
     }
 
     #[inline(always)]
-    fn insert(&mut self, previous: u32, value: T, next: u32) -> u32 {
-        let (slot, node) = (self.next_slot(), Node { value: Some(value), previous, next });
+    fn insert(&mut self, previous: u32, make: impl FnOnce() -> T, next: u32) -> u32 {
+        let slot = self.next_slot();
         assert!(slot != NONE, "a queue holds at most 2^32 - 1 values");
-        match self.nodes.get_mut(slot as usize) {
-            Some(free) => self.free = std::mem::replace(free, node).next,
-            None => self.nodes.push(node),
+        if self.free == NONE {
+            let free = || Node { value: None, previous: NONE, next: NONE };
+            self.nodes.resize_with(self.nodes.len() + 1, free);
         }
+        let node = &mut self.nodes[slot as usize];
+        node.value.get_or_insert_with(make);
+        self.free = node.next;
         self.join(previous, slot);
         self.join(slot, next);
         self.len += 1;

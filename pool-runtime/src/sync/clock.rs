@@ -182,7 +182,8 @@ impl ManualClock {
     /// Moves the clock forward and wakes whatever waits on it.
     pub fn advance(&self, time: Duration) {
         let mut sleepers = self.0.sleepers.lock();
-        let now = Moment(self.0.now.load(Relaxed)) + time;
+        // `NEVER` is never, even on a clock that has been advanced to the end.
+        let now = (Moment(self.0.now.load(Relaxed)) + time).min(Moment(Moment::NEVER.0 - 1));
         self.0.now.store(now.0, Relaxed);
         let due: Vec<_> = sleepers.extract_if(.., |(_, deadline)| *deadline <= now).collect();
         drop(sleepers);

@@ -11,57 +11,85 @@ use std::ptr::NonNull;
 use crate::platform;
 use crate::sync::MODELLED;
 
-/// What every small cell is given. With an allocator's own word it is two cache lines.
-const BLOCK: Layout = Layout::new::<[u64; 15]>();
-/// A thread keeps at most this many blocks (128 KiB), and no more than it has had to allocate.
+/// What small cells are given. With an allocator's own word these take 80 and 128 bytes.
+const BLOCKS: [Layout; 2] = [Layout::new::<[u64; 9]>(), Layout::new::<[u64; 15]>()];
+/// A thread keeps at most this many blocks of each size, and no more than it has had to allocate.
 const MOST_KEPT: usize = 1024;
 const AHEAD: usize = 8;
+/// Blocks are allocated this many at a time, so that the next are known even in a long batch.
+const REFILL: usize = 2 * AHEAD;
 
-thread_local!(static SPARE: RefCell<Spare> = const { RefCell::new(Spare { blocks: Vec::new(), allowance: 0 }) });
+thread_local! {
+    static SPARE: [RefCell<Spare>; 2] = const { [Spare::of(BLOCKS[0]), Spare::of(BLOCKS[1])] };
+}
 
 struct Spare {
+    layout: Layout,
+    /// The last is used first.
     blocks: Vec<NonNull<u8>>,
     allowance: usize,
 }
 
-impl Drop for Spare {
-    fn drop(&mut self) {
-        // SAFETY: each block was allocated with this layout, and nothing else refers to it.
-        self.blocks.drain(..).for_each(|block| unsafe { alloc::dealloc(block.as_ptr(), BLOCK) });
+impl Spare {
+    const fn of(layout: Layout) -> RefCell<Self> {
+        RefCell::new(Self { layout, blocks: Vec::new(), allowance: 0 })
+    }
+
+    #[inline(always)]
+    fn take(&mut self) -> (NonNull<u8>, usize) {
+        if self.blocks.len() <= AHEAD {
+            self.refill();
+        }
+        let later = self.blocks[self.blocks.len() - 1 - AHEAD].addr().get();
+        prefetch(later);
+        (self.blocks.pop().expect("there are some"), later)
+    }
+
+    #[cold]
+    fn refill(&mut self) {
+        let refill: [_; REFILL] = std::array::from_fn(|_| fresh(self.layout));
+        self.blocks.splice(..0, refill.into_iter().rev());
+        self.allowance = MOST_KEPT.min(self.allowance + REFILL);
     }
 }
 
-/// A sanitizer must see each cell freed to catch a use after that.
-const fn is_small<T>() -> bool {
-    size_of::<T>() <= BLOCK.size()
-        && align_of::<T>() <= BLOCK.align()
-        && !MODELLED
-        && !cfg!(pool_sanitize)
+impl Drop for Spare {
+    fn drop(&mut self) {
+        for block in self.blocks.drain(..) {
+            // SAFETY: each block was allocated with this layout, and nothing else refers to it.
+            unsafe { alloc::dealloc(block.as_ptr(), self.layout) }
+        }
+    }
 }
 
-/// Memory for a `T`, which is not of size zero, and the address of memory that this thread will
-/// probably be given a few calls later.
+/// The index of the smallest block that fits. A sanitizer must see each cell freed to catch a use
+/// after that, so then none does.
 #[inline(always)]
-pub(super) fn allocate<T>() -> (NonNull<T>, usize) {
-    const { assert!(size_of::<T>() > 0) };
-    let (block, later) =
-        if is_small::<T>() { take_block() } else { (fresh(Layout::new::<T>()), 0) };
-    (block.cast(), later)
+fn class(layout: Layout) -> Option<usize> {
+    let fits = |block: &Layout| layout.size() <= block.size() && layout.align() <= block.align();
+    BLOCKS.iter().position(fits).filter(|_| !MODELLED && !cfg!(pool_sanitize))
+}
+
+/// Memory for `layout`, and the address of memory that this thread will probably be given a few
+/// calls later, or 0.
+#[inline(always)]
+pub(super) fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
+    class(layout).map_or_else(|| (fresh(layout), 0), take_block)
 }
 
 /// # Safety
 ///
-/// `memory` came from `allocate::<T>`, holds nothing that needs dropping, and is not used again.
+/// `memory` came from `allocate(layout)`, holds nothing that needs dropping, and is not used again.
 #[inline(always)]
-pub(super) unsafe fn free<T>(memory: NonNull<T>) {
-    if !(is_small::<T>() && keep_block(memory.cast())) {
+pub(super) unsafe fn free(memory: NonNull<u8>, layout: Layout) {
+    let class = class(layout);
+    let keep = |spare: &RefCell<Spare>| {
+        let Spare { blocks, allowance, .. } = &mut *spare.borrow_mut();
+        (blocks.len() < *allowance).then(|| blocks.push(memory)).is_some()
+    };
+    if !class.is_some_and(|class| SPARE.try_with(|spare| keep(&spare[class])) == Ok(true)) {
         // SAFETY: the caller's promise; this is the layout that `allocate` chose.
-        unsafe {
-            alloc::dealloc(
-                memory.as_ptr().cast(),
-                if is_small::<T>() { BLOCK } else { Layout::new::<T>() },
-            )
-        }
+        unsafe { alloc::dealloc(memory.as_ptr(), class.map_or(layout, |class| BLOCKS[class])) }
     }
 }
 
@@ -74,30 +102,14 @@ pub(super) fn prefetch(address: usize) {
 }
 
 fn fresh(layout: Layout) -> NonNull<u8> {
-    // SAFETY: no caller passes a size of zero.
+    assert!(layout.size() > 0);
+    // SAFETY: the size is not zero.
     NonNull::new(unsafe { alloc::alloc(layout) })
         .unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
 #[inline(never)]
-fn take_block() -> (NonNull<u8>, usize) {
-    let reuse = |spare: &RefCell<Spare>| {
-        let Spare { blocks, allowance } = &mut *spare.borrow_mut();
-        let Some(block) = blocks.pop() else {
-            *allowance = (*allowance + 1).min(MOST_KEPT);
-            return None;
-        };
-        let later = blocks.len().checked_sub(AHEAD).map(|index| blocks[index].addr().get());
-        Some((block, later.inspect(|&later| prefetch(later)).unwrap_or(0)))
-    };
-    SPARE.try_with(reuse).ok().flatten().unwrap_or_else(|| (fresh(BLOCK), 0))
-}
-
-#[inline(never)]
-fn keep_block(block: NonNull<u8>) -> bool {
-    let keep = |spare: &RefCell<Spare>| {
-        let Spare { blocks, allowance } = &mut *spare.borrow_mut();
-        (blocks.len() < *allowance).then(|| blocks.push(block)).is_some()
-    };
-    SPARE.try_with(keep).unwrap_or(false)
+fn take_block(class: usize) -> (NonNull<u8>, usize) {
+    let kept = SPARE.try_with(|spare| spare[class].borrow_mut().take());
+    kept.unwrap_or_else(|_| (fresh(BLOCKS[class]), 0))
 }

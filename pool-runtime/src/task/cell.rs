@@ -18,25 +18,25 @@
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
 use std::task::Waker;
 
 use super::inline::Complaint;
-use super::{Context, Place, TaskError, ThreadToken, blocks};
+use super::stage::{Extras, Header, RawCell};
+use super::{Place, TaskError, ThreadToken, blocks};
 use crate::report;
-use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
-use crate::sync::{Clock, Lock, Moment, Scoped, UnsafeCell, per_thread};
+use crate::sync::atomic::Ordering::*;
+use crate::sync::{Clock, Moment, Scoped, per_thread};
 
-const CLAIMED: usize = 1;
-const DONE: usize = 1 << 1;
-const HANDLE: usize = 1 << 2;
-const WAITING: usize = 1 << 3;
+const CLAIMED: u32 = 1;
+const DONE: u32 = 1 << 1;
+const HANDLE: u32 = 1 << 2;
+const WAITING: u32 = 1 << 3;
 /// The running task has been asked to stop.
-const CANCELLING: usize = 1 << 4;
-const HAS_EXTRAS: usize = 1 << 5;
+const CANCELLING: u32 = 1 << 4;
+const HAS_EXTRAS: u32 = 1 << 5;
 /// `shutdown_now` gave the task to its caller.
-const HANDED_BACK: usize = 1 << 6;
-const REFERENCE: usize = 1 << 7;
+const HANDED_BACK: u32 = 1 << 6;
+const REFERENCE: u32 = 1 << 7;
 
 per_thread! {
     /// The innermost task with a cell that this thread is running.
@@ -46,120 +46,6 @@ per_thread! {
 #[inline]
 pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
     Scoped::get(&RUNNING, read)
-}
-
-/// What few tasks carry.
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub context: Option<Context>,
-    /// Dropped when the task ends, however it ends.
-    pub guard: Option<Box<dyn Send>>,
-}
-
-#[repr(C)] // A pointer to the header is a pointer to the cell.
-struct Cell<F, T> {
-    header: Header,
-    stage: UnsafeCell<Stage<F, T>>,
-}
-
-struct Header {
-    state: AtomicUsize,
-    vtable: &'static Vtable,
-    place: AtomicU64,
-    /// The task must not start after this.
-    deadline: AtomicU64,
-    side: Lock<Side>,
-}
-
-struct Side {
-    waker: Option<Waker>,
-    extras: Option<Box<Extras>>,
-}
-
-enum Stage<F, T> {
-    Pending(F),
-    Returned(T),
-    Failed(TaskError),
-    Empty,
-}
-
-/// Each function needs a live cell of the type it was made for, and all but `free` need the
-/// right to its stage.
-struct Vtable {
-    call: unsafe fn(NonNull<Header>, &mut Complaint),
-    /// Drops what the stage holds, and leaves this error in it, or nothing.
-    replace: unsafe fn(NonNull<Header>, Option<TaskError>),
-    /// Moves a value into an `Option<T>`, or returns an error. Apart, both travel in registers.
-    take: unsafe fn(NonNull<Header>, *mut ()) -> Option<TaskError>,
-    free: unsafe fn(NonNull<Header>),
-}
-
-impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
-    const VTABLE: Vtable =
-        Vtable { call: Self::call, replace: Self::replace, take: Self::take, free: Self::free };
-
-    /// Moves out the one field of the stage that `part` finds, and leaves the stage empty.
-    #[inline(always)]
-    unsafe fn take_part<P>(
-        cell: NonNull<Header>,
-        part: impl FnOnce(&Stage<F, T>) -> Option<&P>,
-    ) -> Option<P> {
-        // SAFETY: the vtable's contract. The stage is overwritten without being dropped.
-        unsafe {
-            cell.cast::<Self>().as_ref().stage.with_mut(|stage| {
-                let part = std::ptr::read(part(&*stage)?);
-                stage.write(Stage::Empty);
-                Some(part)
-            })
-        }
-    }
-
-    unsafe fn call(cell: NonNull<Header>, complaint: &mut Complaint) {
-        // SAFETY: the vtable's contract.
-        unsafe {
-            if let Some(closure) =
-                Self::take_part(
-                    cell,
-                    |stage| if let Stage::Pending(it) = stage { Some(it) } else { None },
-                )
-            {
-                let finished = Stage::Returned(closure(complaint));
-                cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.write(finished));
-            }
-        }
-    }
-
-    unsafe fn replace(cell: NonNull<Header>, error: Option<TaskError>) {
-        let new = error.map_or(Stage::Empty, Stage::Failed);
-        // SAFETY: the vtable's contract.
-        let old =
-            unsafe { cell.cast::<Self>().as_ref().stage.with_mut(|stage| stage.replace(new)) };
-        if let Stage::Failed(unread) = old {
-            unread.report_unread();
-        }
-    }
-
-    unsafe fn take(cell: NonNull<Header>, out: *mut ()) -> Option<TaskError> {
-        // SAFETY: the vtable's contract.
-        unsafe {
-            let value = Self::take_part(cell, |stage| {
-                if let Stage::Returned(it) = stage { Some(it) } else { None }
-            });
-            out.cast::<Option<T>>().write(value);
-            Self::take_part(
-                cell,
-                |stage| if let Stage::Failed(it) = stage { Some(it) } else { None },
-            )
-        }
-    }
-
-    unsafe fn free(cell: NonNull<Header>) {
-        // SAFETY: the vtable's contract; the memory came from `blocks`.
-        unsafe {
-            cell.cast::<Self>().drop_in_place();
-            blocks::free(cell.cast::<Self>());
-        }
-    }
 }
 
 /// Makes a cell, the reference that runs it, and the handle that reads it.
@@ -213,23 +99,13 @@ where
     F: FnOnce(&mut Complaint) -> T + Send,
     T: Send,
 {
-    let (cell, later) = blocks::allocate::<Cell<F, T>>();
-    let header = Header {
-        state: AtomicUsize::new(HANDLE + 2 * REFERENCE),
-        vtable: &Cell::<F, T>::VTABLE,
-        place: AtomicU64::new(Place::InTransit.pack()),
-        deadline: AtomicU64::new(Moment::NEVER.0),
-        side: Lock::new(Side { waker: None, extras: None }),
-    };
-    // SAFETY: the memory is fit for a cell, and unused.
-    unsafe { cell.write(Cell { header, stage: UnsafeCell::new(Stage::Pending(closure)) }) };
-    let cell = cell.cast();
+    let (cell, later) = RawCell::new(closure, HANDLE + 2 * REFERENCE);
     (CellRef(cell), Handle { cell: CellRef(cell), later, output: PhantomData })
 }
 
 /// A counted reference to a cell of any type.
 #[derive(PartialEq, Eq)]
-pub(crate) struct CellRef(NonNull<Header>);
+pub(crate) struct CellRef(RawCell);
 
 // SAFETY: the closure and the result are `Send`, and one thread at a time touches them (rules 1
 // and 3). The header is `Sync`.
@@ -241,11 +117,11 @@ impl CellRef {
     #[inline]
     fn header(&self) -> &Header {
         // SAFETY: this reference keeps the cell alive.
-        unsafe { self.0.as_ref() }
+        unsafe { self.0.header() }
     }
 
     #[inline]
-    fn has(&self, flag: usize) -> bool {
+    fn has(&self, flag: u32) -> bool {
         self.header().state.load(Acquire) & flag != 0
     }
 
@@ -280,7 +156,7 @@ impl CellRef {
     /// Tells live cells apart.
     #[inline]
     pub fn address(&self) -> usize {
-        self.0.addr().get()
+        self.0.address()
     }
 
     #[inline]
@@ -300,7 +176,7 @@ impl CellRef {
 
     /// Edits the extras of a task that has not been offered to anyone who could claim it.
     pub fn edit_extras(&self, edit: impl FnOnce(&mut Extras)) {
-        edit(self.header().side.lock().extras.get_or_insert_default());
+        self.header().side(|side| edit(side.extras.get_or_insert_default()));
         self.header().state.fetch_or(HAS_EXTRAS, Release);
     }
 
@@ -318,7 +194,7 @@ impl CellRef {
     /// Has `waker` woken when the task is done. Returns true if it is already.
     pub fn watch(&self, waker: &Waker) -> bool {
         let waker = waker.clone();
-        let _replaced = self.header().side.lock().waker.replace(waker);
+        let _replaced = self.header().side(|side| side.waker.replace(waker));
         let done = self.header().state.fetch_or(WAITING, AcqRel) & DONE != 0;
         if done {
             drop(self.take_waker());
@@ -327,7 +203,7 @@ impl CellRef {
     }
 
     pub fn take_waker(&self) -> Option<Waker> {
-        self.has(WAITING).then(|| self.header().side.lock().waker.take()).flatten()
+        self.has(WAITING).then(|| self.header().side(|side| side.waker.take())).flatten()
     }
 
     /// Becomes the claimant, unless there is one.
@@ -337,16 +213,6 @@ impl CellRef {
             return Err(self);
         }
         Ok(Claimant(ManuallyDrop::new(self)))
-    }
-
-    /// # Safety
-    ///
-    /// The caller has the right to the stage.
-    #[inline(never)]
-    unsafe fn replace(&self, error: Option<TaskError>) {
-        // SAFETY: the caller's promise. A panic comes after the stage has its new value.
-        let replace = || unsafe { (self.header().vtable.replace)(self.0, error) };
-        report::contain("the destructor of a task or its result", replace);
     }
 }
 
@@ -365,9 +231,8 @@ impl Drop for CellRef {
         // The only reference cannot be cloned behind our back, so it needs no write.
         if state.load(Acquire) < 2 * REFERENCE || state.fetch_sub(REFERENCE, AcqRel) < 2 * REFERENCE
         {
-            let free = self.header().vtable.free;
             // SAFETY: this was the last reference (rule 5).
-            unsafe { free(self.0) }
+            unsafe { self.0.free() }
         }
     }
 }
@@ -392,13 +257,13 @@ impl Claimant {
     fn call(&mut self, complaint: &mut Complaint) {
         let cell = &*self.0;
         // SAFETY: rule 1.
-        let call = || unsafe { (cell.header().vtable.call)(cell.0, complaint) };
+        let call = || unsafe { cell.0.call(complaint) };
         RUNNING.with(|running| running.set(cell, call));
     }
 
     #[inline(never)]
     fn call_in_context(&mut self, complaint: &mut Complaint) {
-        let context = self.0.header().side.lock().extras.as_mut().and_then(|it| it.context.take());
+        let context = self.0.header().side(|side| side.extras.as_mut()?.context.take());
         match context {
             Some(context) => context.run(|| self.call(complaint)),
             None => self.call(complaint),
@@ -408,7 +273,7 @@ impl Claimant {
     /// Drops the closure if it is still there, and makes `error` the result.
     pub fn fail(&self, error: Option<TaskError>) {
         // SAFETY: rule 1.
-        unsafe { self.0.replace(error) }
+        unsafe { (*self.0).0.replace(error) }
     }
 
     /// Drops the result now if the handle is gone already.
@@ -441,12 +306,12 @@ impl Claimant {
     #[inline(never)]
     fn finish_attended(cell: CellRef) {
         if cell.has(HAS_EXTRAS) {
-            let extras = cell.header().side.lock().extras.take();
+            let extras = cell.header().side(|side| side.extras.take());
             report::contain("the destructor of a task's key or span", || drop(extras));
         }
         if cell.header().state.fetch_or(DONE, AcqRel) & HANDLE == 0 {
             // SAFETY: rule 3.
-            unsafe { cell.replace(None) }
+            unsafe { cell.0.replace(None) }
         }
         if let Some(waker) = cell.take_waker() {
             report::contain("a waker", || waker.wake());
@@ -497,14 +362,12 @@ impl<T> Handle<T> {
         if !self.cell.is_done() {
             return None;
         }
-        let (mut value, take) = (None, self.cell.header().vtable.take);
-        // SAFETY: rule 3, and `T` is the type that the cell was made with.
-        let error = unsafe { take(self.cell.0, (&raw mut value).cast()) };
         let later = std::mem::replace(&mut self.later, Self::TAKEN);
         if later > Self::TAKEN {
             blocks::prefetch(later);
         }
-        error.map_or_else(|| value.map(Ok), |error| Some(Err(error)))
+        // SAFETY: rule 3, and `T` is the type that the cell was made with.
+        unsafe { self.cell.0.take() }
     }
 }
 
@@ -514,7 +377,7 @@ impl<T> Drop for Handle<T> {
         let let_go = || self.cell.header().state.fetch_and(!HANDLE, AcqRel);
         if !self.is_taken() && (self.cell.is_done() || let_go() & DONE != 0) {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
-            unsafe { self.cell.replace(None) }
+            unsafe { self.cell.0.replace(None) }
         }
     }
 }
@@ -523,7 +386,7 @@ impl<T> Drop for Handle<T> {
 pub(crate) struct Sole<'a>(&'a CellRef);
 
 impl Sole<'_> {
-    const UNSTARTED: usize = HANDLE + 2 * REFERENCE;
+    const UNSTARTED: u32 = HANDLE + 2 * REFERENCE;
 
     #[inline]
     pub fn cell(&self) -> &CellRef {
@@ -549,7 +412,7 @@ impl Sole<'_> {
 
     /// `from` counts two references, so it matches only if `other` and the handle's are all.
     #[inline(always)]
-    fn change(&mut self, other: &mut CellRef, from: usize, to: usize) -> bool {
+    fn change(&mut self, other: &mut CellRef, from: u32, to: u32) -> bool {
         let state = &self.0.header().state;
         let is_alone = other == self.0 && state.load(Acquire) == from;
         if is_alone {

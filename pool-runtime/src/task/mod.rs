@@ -8,6 +8,7 @@ mod inline;
 mod job;
 mod place;
 mod site;
+mod stage;
 
 pub(crate) use cell::{CellRef, Handle, Sole, running};
 pub(crate) use context::{Context, Scope, WeakScope};

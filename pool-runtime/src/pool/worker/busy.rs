@@ -166,14 +166,16 @@ impl Worker {
     pub(super) fn join_fork(&self, mut handle: Sole<'_>) -> bool {
         let Some((site, cell)) = self.seat.forks.take(handle.cell()) else { return false };
         let tally = self.tallies.of(&self.engine, site);
-        match Claim::alone(site, cell, &mut handle) {
-            Ok(mut claim) => {
-                self.run_claimed(&tally, &mut claim, None, false);
-                tally.complete();
-                claim.resolve_alone(&mut handle);
+        let mut claim = match Claim::alone(site, cell, &mut handle) {
+            Ok(claim) => claim,
+            Err(cell) => {
+                self.run_inside(&tally, Some((site, cell)));
+                return false;
             }
-            Err(cell) => self.run_inside(&tally, Some((site, cell))),
-        }
+        };
+        self.run_claimed(&tally, &mut claim, None, false);
+        tally.complete();
+        claim.resolve_alone(&mut handle);
         true
     }
 

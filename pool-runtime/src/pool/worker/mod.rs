@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::activity::Seat;
-use super::home::Home;
+use super::home::{Home, Homes};
 use super::launch::Launch;
 use super::ready::Source;
 use super::sampling::Stamp;
@@ -29,7 +29,7 @@ per_thread! {
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
-    pub home: Home,
+    pub homes: Homes,
     pub seat: Arc<Seat>,
     /// What the worker was started under.
     setup: Arc<Setup>,
@@ -51,7 +51,13 @@ pub(super) struct Worker {
 /// Calls `act` if this thread is one of `engine`'s workers.
 #[inline(always)]
 pub(super) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> Option<R> {
-    with_any(|worker| worker.filter(|worker| Arc::ptr_eq(&worker.engine, engine)).map(act))
+    with_any(
+        #[inline(always)]
+        |worker| match worker {
+            Some(worker) if Arc::ptr_eq(&worker.engine, engine) => Some(act(worker)),
+            _ => None,
+        },
+    )
 }
 
 #[inline(always)]
@@ -70,7 +76,11 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 /// Takes a task for this thread, if it is a worker of this work-stealing pool and has room.
 #[inline(always)]
 pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
-    with(engine, |worker| worker.seat.forks.push(engine, job)) == Some(true)
+    with(
+        engine,
+        #[inline(always)]
+        |worker| worker.seat.forks.push(engine, job),
+    ) == Some(true)
 }
 
 /// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
@@ -81,9 +91,16 @@ pub(super) fn help(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) ->
 }
 
 /// As `help`, for the usual join of a fork: by its own worker, with nothing else attached to it.
+/// Returns whether it was that, and has run.
 #[inline(never)]
-pub(super) fn join_fork(engine: &Arc<Engine>, handle: Sole<'_>) -> bool {
-    with(engine, |worker| worker.join_fork(handle)) == Some(true)
+pub(super) fn join_fork(handle: Sole<'_>) -> bool {
+    with_any(|worker| worker.is_some_and(|worker| worker.join_fork(handle)))
+}
+
+/// Keeps the home of a fork that this worker has joined, for its next one.
+#[inline(never)]
+pub(super) fn take_back(home: Home) {
+    with_any(|worker| worker.map(|worker| worker.homes.take_back(home)));
 }
 
 /// The whole life of a worker.
@@ -96,7 +113,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
     drop(state);
     let worker = Worker {
         engine: engine.clone(),
-        home: Home::new(engine),
+        homes: Homes::new(engine),
         seat,
 
         setup: launch.setup,

@@ -1,0 +1,246 @@
+//! The memory of a cell: a header, and behind it the *stage*, which holds first a closure and then
+//! a value or an error. `cell` says who may touch it when.
+//!
+//! Where each of the three lies depends only on its own type. So a handle reads its value directly,
+//! and the only code made for each closure is its call.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::mem::{ManuallyDrop, needs_drop, offset_of};
+use std::ptr::NonNull;
+use std::task::Waker;
+
+use super::inline::Complaint;
+use super::{Context, Place, TaskError, blocks};
+use crate::report;
+use crate::sync::atomic::{AtomicU32, AtomicU64};
+use crate::sync::{Lock, MODELLED, Moment, UnsafeCell};
+
+const _: () = assert!(MODELLED || size_of::<Header>() <= 56, "most cells fit the smaller block");
+
+pub(super) struct Header {
+    pub state: AtomicU32,
+    pub place: AtomicU64,
+    /// The task must not start after this.
+    pub deadline: AtomicU64,
+    vtable: &'static Vtable,
+    holds: UnsafeCell<Holds>,
+    /// Guards `side`. Apart, it shares a word with `state`.
+    side_lock: Lock<()>,
+    side: UnsafeCell<Side>,
+}
+
+#[derive(Default)]
+pub(super) struct Side {
+    pub waker: Option<Waker>,
+    pub extras: Option<Box<Extras>>,
+}
+
+/// What few tasks carry.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub context: Option<Context>,
+    /// Dropped when the task ends, however it ends.
+    pub guard: Option<Box<dyn Send>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Closure,
+    Value,
+    Error,
+    Nothing,
+}
+
+impl Header {
+    pub fn side<R>(&self, access: impl FnOnce(&mut Side) -> R) -> R {
+        let _locked = self.side_lock.lock();
+        // SAFETY: this is the only way to `side`, and the lock is held.
+        self.side.with_mut(|side| access(unsafe { &mut *side }))
+    }
+}
+
+#[repr(C)]
+struct Holding<X> {
+    header: Header,
+    content: X,
+}
+
+/// Never made: it gives a cell its size and alignment.
+#[repr(C)]
+union Cell<F, T> {
+    closure: ManuallyDrop<Holding<F>>,
+    value: ManuallyDrop<Holding<T>>,
+    error: ManuallyDrop<Holding<TaskError>>,
+}
+
+struct Vtable {
+    /// Turns the closure into its value.
+    call: unsafe fn(RawCell, &mut Complaint),
+    drop_closure: Option<unsafe fn(RawCell)>,
+    drop_value: Option<unsafe fn(RawCell)>,
+    layout: Layout,
+}
+
+impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
+    const VTABLE: Vtable = Vtable {
+        call: Self::call,
+        drop_closure: if needs_drop::<F>() { Some(RawCell::drop_content::<F>) } else { None },
+        drop_value: if needs_drop::<T>() { Some(RawCell::drop_content::<T>) } else { None },
+        layout: Layout::new::<Self>(),
+    };
+
+    /// # Safety
+    ///
+    /// The stage has an `F`, which nothing else will use or drop.
+    unsafe fn call(cell: RawCell, complaint: &mut Complaint) {
+        // SAFETY: the caller's promise. The closure has moved out before the value moves in.
+        unsafe { cell.content::<T>().write(cell.content::<F>().read()(complaint)) }
+    }
+}
+
+/// Every unsafe method needs the cell to be alive, and all but `header` need the right to its stage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct RawCell(NonNull<Header>);
+
+impl RawCell {
+    /// Also returns the address of a cell that will probably be made a few after this, or 0.
+    #[inline(always)]
+    pub fn new<F: FnOnce(&mut Complaint) -> T, T>(closure: F, state: u32) -> (Self, usize) {
+        let (memory, later) = blocks::allocate(Layout::new::<Cell<F, T>>());
+        let header = Header {
+            state: AtomicU32::new(state),
+            place: AtomicU64::new(Place::InTransit.pack()),
+            deadline: AtomicU64::new(Moment::NEVER.0),
+            vtable: &Cell::<F, T>::VTABLE,
+            holds: UnsafeCell::new(Holds::Closure),
+            side_lock: Lock::new(()),
+            side: UnsafeCell::new(Side::default()),
+        };
+        // SAFETY: the memory is fit for a `Cell`, and unused.
+        unsafe { memory.cast().write(Holding { header, content: closure }) };
+        (Self(memory.cast()), later)
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.addr().get()
+    }
+
+    #[inline]
+    pub unsafe fn header(&self) -> &Header {
+        // SAFETY: the cell is alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Where the stage keeps an `X`, which is one of the cell's three types.
+    #[inline(always)]
+    fn content<X>(self) -> *mut X {
+        self.0.as_ptr().wrapping_byte_add(offset_of!(Holding<X>, content)).cast()
+    }
+
+    /// Records what the stage holds, and returns what it held. The caller now owns that.
+    #[inline(always)]
+    unsafe fn hold(self, holds: Holds) -> Holds {
+        // SAFETY: the right to the stage.
+        unsafe { self.header().holds.with_mut(|it| it.replace(holds)) }
+    }
+
+    #[inline(always)]
+    unsafe fn holds(self) -> Holds {
+        // SAFETY: the right to the stage.
+        unsafe { self.header().holds.with(|it| *it) }
+    }
+
+    unsafe fn drop_content<X>(self) {
+        // SAFETY: the caller owns an `X` that lies there.
+        unsafe { self.content::<X>().drop_in_place() }
+    }
+
+    /// Calls the closure, if it is still there, and keeps its value. A panic leaves nothing.
+    #[inline(always)]
+    pub unsafe fn call(self, complaint: &mut Complaint) {
+        // SAFETY: the closure is there, and is disowned before it is used.
+        unsafe {
+            if self.holds() == Holds::Closure {
+                self.hold(Holds::Nothing);
+                (self.header().vtable.call)(self, complaint);
+                self.hold(Holds::Value);
+            }
+        }
+    }
+
+    /// Drops what the stage holds, reporting an error, and leaves `error` in it, or nothing.
+    #[inline(never)]
+    pub unsafe fn replace(self, error: Option<TaskError>) {
+        // SAFETY: each function is the one for what is there, which is disowned before it is used.
+        unsafe {
+            let vtable = self.header().vtable;
+            let dispose = match self.hold(Holds::Nothing) {
+                Holds::Closure => vtable.drop_closure,
+                Holds::Value => vtable.drop_value,
+                Holds::Error => Some(Self::report_error as unsafe fn(Self)),
+                Holds::Nothing => None,
+            };
+            if let Some(dispose) = dispose {
+                report::contain("the destructor of a task or its result", || dispose(self));
+            }
+            if let Some(error) = error {
+                self.content::<TaskError>().write(error);
+                self.hold(Holds::Error);
+            }
+        }
+    }
+
+    unsafe fn report_error(self) {
+        // SAFETY: the caller owns an error that lies there.
+        unsafe { self.content::<TaskError>().read() }.report_unread();
+    }
+
+    /// Moves out the result, if there is one. `T` is the type that the cell was made with.
+    #[inline(always)]
+    pub unsafe fn take<T>(self) -> Option<Result<T, TaskError>> {
+        // SAFETY: what is read is there, and is disowned.
+        unsafe {
+            if self.holds() == Holds::Value {
+                self.hold(Holds::Nothing);
+                return Some(Ok(self.content::<T>().read()));
+            }
+            self.take_error().map(Err)
+        }
+    }
+
+    #[cold]
+    unsafe fn take_error(self) -> Option<TaskError> {
+        // SAFETY: as for `take`.
+        unsafe {
+            (self.holds() == Holds::Error).then(|| {
+                self.hold(Holds::Nothing);
+                self.content::<TaskError>().read()
+            })
+        }
+    }
+
+    /// Nothing else refers to the cell.
+    #[inline(never)]
+    pub unsafe fn free(self) {
+        // SAFETY: the caller's promise; the memory came from `blocks`, with this layout.
+        unsafe {
+            if self.holds() != Holds::Nothing {
+                self.replace(None);
+            }
+            let layout = self.header().vtable.layout;
+            let Side { waker, extras } = self.header().side.with(|side| &*side);
+            if waker.is_some() || extras.is_some() || MODELLED {
+                self.drop_header();
+            }
+            blocks::free(self.0.cast(), layout);
+        }
+    }
+
+    #[cold]
+    unsafe fn drop_header(self) {
+        // SAFETY: as for `free`.
+        unsafe { self.0.drop_in_place() }
+    }
+}
