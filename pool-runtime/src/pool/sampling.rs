@@ -32,7 +32,7 @@ impl Sampler {
     /// The time, if this task is to be timed.
     #[inline]
     pub fn sample(&mut self, clock: &Clock) -> Option<Moment> {
-        (!self.skips()).then(|| self.take(clock))
+        (!self.skips()).then(|| self.take(clock, 1))
     }
 
     /// Whether this task is left out. If not, `take` comes next.
@@ -41,10 +41,12 @@ impl Sampler {
         self.skip.checked_sub(1).map(|left| self.skip = left).is_some()
     }
 
+    /// Reads the clock. `crowd` is how many threads with tasks like these share each CPU.
     #[cold]
-    pub fn take(&mut self, clock: &Clock) -> Moment {
+    pub fn take(&mut self, clock: &Clock, crowd: u32) -> Moment {
         let now = clock.now();
-        let apart = now - self.last;
+        let apart =
+            Duration::from_nanos(now.0.saturating_sub(self.last.0) / u64::from(crowd.max(1)));
         let dense = apart < DENSE * STRIDES[self.step] && matches!(clock, Clock::System);
         self.step = if dense {
             (self.step + usize::from(apart < SELDOM)).min(STRIDES.len() - 1)

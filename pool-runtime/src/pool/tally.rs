@@ -10,8 +10,8 @@ use super::Engine;
 use super::histogram::Recorder;
 use super::ledger::{Account, Share};
 use super::sampling::{SLOW_TASK, Sampler, Stamp};
-use crate::sync::Moment;
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{Moment, cpus};
 use crate::task::{Ending, Site};
 
 /// How often a worker with slow tasks takes the pool's lock to have arrivals timed again.
@@ -48,6 +48,8 @@ pub(super) struct Tally {
     run_time: Meter,
     account: Arc<Account>,
     resample_at: Cell<Moment>,
+    /// Workers awake for each CPU, when this one last looked.
+    crowd: Cell<u32>,
 }
 
 impl Tally {
@@ -76,7 +78,7 @@ impl Tally {
         let now = if skipped {
             engine.clock.now()
         } else {
-            self.sample(|sampler| sampler.take(&engine.clock))
+            self.sample(|sampler| sampler.take(&engine.clock, self.crowd.get()))
         };
         if stamp.is_none_or(Stamp::is_sampled) {
             let waited = stamp.map_or(Duration::ZERO, |stamp| now - stamp.moment());
@@ -103,7 +105,9 @@ impl Tally {
         // Slow tasks may have come in a burst, after which arrivals would long go untimed.
         if time >= SLOW_TASK && now >= self.resample_at.get() {
             self.resample_at.set(now + RESAMPLE_EVERY);
-            engine.state.lock().sampler = engine.new_sampler();
+            let mut state = engine.state.lock();
+            state.sampler = engine.new_sampler();
+            self.crowd.set((state.awake() / cpus()) as u32);
         }
     }
 
@@ -131,6 +135,7 @@ impl Tally {
             self.run_time.catch_up(&self.account.run_time, self.completed.get());
         }
         self.sampler.take();
+        self.crowd.take();
     }
 }
 
@@ -167,6 +172,7 @@ impl Tallies {
                 run_time,
                 account,
                 resample_at: Cell::default(),
+                crowd: Cell::default(),
             })
         };
         let tally = self.by_site.borrow_mut().entry(site).or_insert_with(open).clone();
