@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::atomic::{AtomicBool, Ordering::*};
 use super::{MODELLED, UnsafeCell, thread, try_yield};
+use crate::platform;
 
 /// Pauses double up to 2^this. Long ones let the holder keep the cache line for a run of tasks.
 const BACKOFF_STEPS: u32 = 7;
@@ -35,7 +36,12 @@ impl<T> SpinLock<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        if self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err() {
+        // Interrupts mostly land just after a cache miss. So the miss comes before the lock is taken,
+        // or a thread would often lose its CPU while holding it.
+        platform::prefetch_for_write(&self.locked);
+        if self.locked.load(Relaxed)
+            || self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err()
+        {
             acquire_contended(&self.locked);
         }
         Guard { lock: self, access: PhantomData }

@@ -9,10 +9,10 @@ use crate::pool::sampling::Stamp;
 use crate::pool::tally::Tally;
 use crate::pool::verdict::Verdict;
 use crate::pool::{Engine, TaskInfo};
-use crate::report;
 use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::{CellRef, Claim, Ending, Job, Place, Site, Sole};
+use crate::{platform, report};
 
 /// What a worker did with a task, before its handle is told.
 enum Ran {
@@ -68,6 +68,8 @@ impl Worker {
     /// Counts this worker as free, resolves its task, and takes the next if there is one.
     #[inline(always)]
     fn finish_and_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
+        // Another worker may have it, and the queue's lock. Both are then fetched at once.
+        platform::prefetch_for_write(&*self.engine.progress);
         match &self.source {
             _ if self.engine.steals() => self.finish_then_poll(next, tally, ran),
             Source::Fifo(reader) => self.finish_holding(reader.lock(), next, tally, ran),
