@@ -8,7 +8,7 @@ import java.util.concurrent.locks.LockSupport;
 /** One JDK pool. Reads a workload a line, as workloads.rs defines them, and answers in nanoseconds. */
 public class Jdk {
     enum Kind { LINKED, ARRAY, SMALL, FAIR, PRIORITY, DELAY, SYNCHRONOUS, TRANSFER, DEQUE, FORK_JOIN }
-    enum Workload { DETACHED, BATCHES, TRIPS, WAKE_UP, LIGHT, FORK, TIMERS, LATENESS }
+    enum Workload { DETACHED, BATCHES, TRIPS, SPARSE_TRIPS, WAKE_UP, LIGHT, FORK, TIMERS, LATENESS }
     enum Work { NOTHING, COMPUTE, SLEEP, CLOCK }
 
     static final int SHARES = 1024, PADDING = 16;
@@ -141,16 +141,17 @@ public class Jdk {
                     for (int index = 0; index < number; index++) check(handles.get(index).get() == index);
                 }
             }
-            case TRIPS, WAKE_UP, LATENESS -> {
+            case TRIPS, SPARSE_TRIPS, WAKE_UP, LATENESS -> {
                 long[] times = new long[tasks];
                 Callable<Long> task = new Task(work, 0, 0);
                 for (int trip = 0; trip < tasks; trip++) {
-                    if (workload == Workload.WAKE_UP) sleep(1_000_000);
+                    if (workload == Workload.WAKE_UP || workload == Workload.SPARSE_TRIPS) sleep(1_000_000);
                     long submitted = System.nanoTime();
                     long ran = workload == Workload.LATENESS
                         ? ((ScheduledExecutorService) pool).schedule(task, 1, TimeUnit.MILLISECONDS).get() - 1_000_000
                         : pool.submit(task).get();
-                    times[trip] = (workload == Workload.TRIPS ? System.nanoTime() : ran) - submitted;
+                    boolean untilStart = workload == Workload.WAKE_UP || workload == Workload.LATENESS;
+                    times[trip] = (untilStart ? ran : System.nanoTime()) - submitted;
                 }
                 Arrays.sort(times);
                 return times[(int) Math.round((tasks - 1) * number / 100.0)];

@@ -52,6 +52,7 @@ impl Jvm {
             Workload::Batches(work, batch) => ("BATCHES", batch, work),
             Workload::SlowestTrips => ("TRIPS", 99, Work::Clock),
             Workload::WakeUp(percentile) => ("WAKE_UP", percentile.into(), Work::Clock),
+            Workload::SparseTrips => ("SPARSE_TRIPS", 50, Work::Clock),
             Workload::LightCpu => ("LIGHT", 0, Work::Nothing),
             Workload::Fork(n) => ("FORK", n, Work::Nothing),
             Workload::Timers(_) => ("TIMERS", 0, Work::Nothing),
@@ -67,7 +68,7 @@ impl Jvm {
             self.warm.push(workload);
             // Long enough for the optimising compiler, which a light load would never reach.
             let hot = match workload {
-                Workload::WakeUp(_) | Workload::SlowestTrips => {
+                Workload::WakeUp(_) | Workload::SlowestTrips | Workload::SparseTrips => {
                     Workload::Batches(Work::Nothing, 1000)
                 }
                 Workload::LightCpu => Workload::Detached(Work::Nothing, 1),

@@ -9,6 +9,7 @@ mod work;
 mod workloads;
 
 mod sections {
+    pub mod commands;
     pub mod features;
     pub mod forks;
     pub mod memory;
@@ -33,8 +34,10 @@ const SECTIONS: &[(&str, bool, fn())] = &[
     ("auto", false, sizing::auto),
     ("overload", false, sizing::overload),
     ("wide", false, throughput::wide),
+    ("busy", false, throughput::busy),
     ("features", false, features::features),
     ("operations", false, operations::operations),
+    ("commands", false, commands::commands),
 ];
 
 fn main() {

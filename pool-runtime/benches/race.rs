@@ -1,9 +1,11 @@
 //! Runs contenders in turn, round after round, and prints one row of a table.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::probes;
 use crate::workloads::Workload;
+use crate::{probes, work};
 
 pub const OURS: &str = "ours";
 const ROUNDS: usize = 7;
@@ -36,25 +38,45 @@ pub struct Contender {
     column: &'static str,
     /// Runs this many tasks, and returns nanoseconds.
     run: Box<dyn FnMut(Workload, u64) -> f64>,
+    busy_threads: usize,
 }
 
 impl Contender {
-    pub fn new(column: &'static str, mut run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
-        let run = move |workload, tasks| {
-            probes::await_quiet();
-            run(workload, tasks)
-        };
-        Self { column, run: Box::new(run) }
+    pub fn new(column: &'static str, run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
+        Self { column, run: Box::new(run), busy_threads: 0 }
+    }
+
+    /// Has it share each CPU with a thread that never sleeps.
+    pub fn beside_busy_threads(self) -> Self {
+        Self { busy_threads: probes::cpus(), ..self }
+    }
+
+    fn time(&mut self, workload: Workload, tasks: u64) -> f64 {
+        probes::await_quiet();
+        let over = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            for _ in 0..self.busy_threads {
+                scope.spawn(|| {
+                    while !over.load(Relaxed) {
+                        work::Work::Compute(10).run(0);
+                    }
+                });
+            }
+            // A failed check must stop them too.
+            let nanos = catch_unwind(AssertUnwindSafe(|| (self.run)(workload, tasks)));
+            over.store(true, Relaxed);
+            nanos.unwrap_or_else(|panic| resume_unwind(panic))
+        })
     }
 
     /// Warms up, and returns a number of tasks and what each then took.
     fn calibrate(&mut self, workload: Workload) -> (u64, f64) {
         if let Some(tasks) = workload.fixed_size() {
-            return (tasks, (self.run)(workload, tasks));
+            return (tasks, self.time(workload, tasks));
         }
         let (mut tasks, mut best) = (64_u64.next_multiple_of(workload.unit()), f64::MAX);
         for _ in 0..4 {
-            let each = (self.run)(workload, tasks);
+            let each = self.time(workload, tasks);
             best = best.min(each);
             tasks = ((RUN.as_nanos() as f64 / each) as u64)
                 .clamp(64, 100 * tasks)
@@ -104,7 +126,7 @@ pub fn measure(workload: Workload, contenders: &mut [Contender]) -> (Vec<Figures
     for _ in 0..ROUNDS {
         floors.extend(probes::ping_pong());
         for &index in &order {
-            results[index].push((contenders[index].run)(workload, trials[index].1.0));
+            results[index].push(contenders[index].time(workload, trials[index].1.0));
         }
         order.rotate_left(1);
     }

@@ -23,6 +23,8 @@ pub enum Workload {
     SlowestTrips,
     /// One task a millisecond: this percentile of the time until it starts.
     WakeUp(u32),
+    /// One task a millisecond: the median time until its result is back.
+    SparseTrips,
     /// One task a millisecond: CPU time for each.
     LightCpu,
     /// The Fibonacci number of this, with a task for each call.
@@ -38,7 +40,7 @@ impl Workload {
     pub fn fixed_size(self) -> Option<u64> {
         match self {
             Self::WakeUp(99..) => Some(300),
-            Self::WakeUp(_) | Self::LightCpu | Self::Lateness => Some(100),
+            Self::WakeUp(_) | Self::SparseTrips | Self::LightCpu | Self::Lateness => Some(100),
             Self::SlowestTrips => Some(2000),
             Self::Fork(n) => Some(2 * fibonacci(n + 1) - 1),
             Self::Timers(count) => Some(count),
@@ -74,7 +76,8 @@ fn drive(executor: &impl Executor, workload: Workload, tasks: u64) -> f64 {
             std::thread::sleep(pause);
             let submitted = work::now();
             let started = executor.join(executor.submit(Work::Clock, 0));
-            (if pause.is_zero() { work::now() } else { started } - submitted) as f64
+            (if matches!(workload, Workload::WakeUp(_)) { started } else { work::now() }
+                - submitted) as f64
         };
         (0..tasks).map(trip).collect()
     };
@@ -103,6 +106,7 @@ fn drive(executor: &impl Executor, workload: Workload, tasks: u64) -> f64 {
             per_task(started.elapsed(), tasks)
         }
         Workload::SlowestTrips => quantile(round_trips(Duration::ZERO), 0.99),
+        Workload::SparseTrips => quantile(round_trips(Duration::from_millis(1)), 0.5),
         Workload::WakeUp(percentile) => {
             quantile(round_trips(Duration::from_millis(1)), f64::from(percentile) / 100.0)
         }

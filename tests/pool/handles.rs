@@ -94,6 +94,53 @@ fn a_dropped_handle_lets_the_task_run_and_its_result_is_dropped_once() {
     assert_eq!(drops.get(), 2);
 }
 
+/// A value that checks where it lies and what it holds, as it is dropped.
+struct Shaped<const BYTES: usize, Align>([Align; 0], [u8; BYTES], Counter);
+
+impl<const BYTES: usize, Align> Drop for Shaped<BYTES, Align> {
+    fn drop(&mut self) {
+        // A panic here would be contained, so a fault shows as a drop that is not counted.
+        if std::hint::black_box(&raw const *self).is_aligned() && self.1 == [7; BYTES] {
+            self.2.add();
+        }
+    }
+}
+
+#[test]
+fn captures_and_results_of_any_shape_arrive_whole_and_are_dropped_once() {
+    #[repr(align(256))]
+    struct Wide;
+
+    fn check<const IN: usize, In: Send + 'static, const OUT: usize, Out: Send + 'static>() {
+        let (pool, drops) = (narrow(8).build().unwrap(), Counter::default());
+        let gate = occupy(&pool, 1);
+        let [joined, unread, abandoned, cancelled, panicked] = [1, 2, 3, 4, 0].map(|divisor| {
+            let capture = Shaped::<IN, In>([], [7; IN], drops.clone());
+            pool.submit(move || {
+                let capture = capture;
+                Shaped::<OUT, Out>([], [7 * divisor / divisor; OUT], capture.2.clone())
+            })
+        });
+        drop(abandoned);
+        assert!(cancelled.cancel() && drops.get() == 1);
+        gate.open();
+        finish(&pool);
+        assert_eq!(drops.get(), 6, "five captures, and the abandoned result");
+        assert_fails!(cancelled.join().map(drop), Cancelled);
+        assert_fails!(panicked.join().map(drop), Panicked);
+        drop((joined.join().unwrap(), unread));
+        assert_eq!(drops.get(), 8);
+    }
+    // On each side of the sizes that are reused.
+    check::<0, u8, 0, u8>();
+    check::<7, u8, 9, u8>();
+    check::<8, u8, 56, u8>();
+    check::<55, u8, 57, u8>();
+    check::<4096, u8, 1, u128>();
+    check::<1, Wide, 1, u8>();
+    check::<1, u8, 300, Wide>();
+}
+
 #[test]
 fn handles_and_errors_cross_threads() {
     fn shareable<T: Send + Sync + Unpin + 'static>() {}

@@ -249,6 +249,27 @@ fn a_crowd_of_timers_runs_and_is_handed_back_by_due_time_and_then_arrival() {
 }
 
 #[test]
+fn timers_with_and_without_handles_keep_one_order() {
+    let ((pool, clock), mut dice, log) = (timers(1), Dice(1), Log::default());
+    let mut expected = Vec::new();
+    for number in 0..2000 {
+        // Mostly one delay, which is only queued, among others that have to be sorted.
+        let delay = secs(dice.pick([5, 5, 5, 1, 3, 9, 400]));
+        let (task, run) = (pool.task().delay(delay), log.task(number));
+        match dice.below(2) {
+            0 => task.execute(run).unwrap(),
+            _ => drop(task.submit(run)),
+        }
+        expected.push((clock.elapsed() + delay, number));
+        clock.advance(secs(dice.pick([0, 0, 0, 1])));
+    }
+    clock.advance(secs(400));
+    finish(&pool);
+    expected.sort();
+    assert_eq!(log.read(), expected.into_iter().map(|(_, number)| number).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_timer_behind_a_far_off_crowd_needs_no_other_to_wake_the_pool() {
     let (pool, clock) = timers(1);
     let crowd: Vec<_> = (0..300).map(|_| pool.schedule(secs(3600), || ())).collect();

@@ -5,18 +5,12 @@ use std::time::Instant;
 
 use pool_runtime::{Pool, Rejection, TaskError, pooled};
 
+use super::throughput::CORE;
 use crate::ours::{self, Linked};
 use crate::race::{Contender, OURS, Table, is_wanted, measure};
 use crate::work::{self, Work::Nothing, tally};
-use crate::workloads::Workload::{self, Batches, Detached, SlowestTrips};
+use crate::workloads::Workload::{Batches, SlowestTrips};
 use crate::workloads::{Executor, entry, per_task};
-
-const ROWS: [(&str, Workload); 4] = [
-    ("detached, 1 producer", Detached(Nothing, 1)),
-    ("detached, 4 producers", Detached(Nothing, 4)),
-    ("submit 1,000, join them", Batches(Nothing, 1000)),
-    ("submit one, join it", Batches(Nothing, 1)),
-];
 
 /// The attribute beside a direct call, and beside a pool with no histograms.
 pub fn overhead() {
@@ -24,7 +18,7 @@ pub fn overhead() {
     let direct = entry("`Pool` directly", ours::resize("linked", 2));
     for other in [direct, entry("`timings: false`", ours::Untimed)] {
         let (mut table, mut contenders) = (Table::default(), [entry(OURS, Linked), other]);
-        ROWS.iter().for_each(|(label, workload)| table.row(label, *workload, &mut contenders));
+        CORE.iter().for_each(|(label, workload)| table.row(label, *workload, &mut contenders));
         println!();
     }
 }
@@ -96,7 +90,7 @@ pub fn features() {
     let alone = |workload, contender| measure(workload, &mut [contender]).0.remove(0).to_string();
     println!(
         "| ns a task, 3 workers | {} | submit one, join it: p99 |\n|---|--:|--:|--:|--:|--:|",
-        ROWS.map(|row| row.0).join(" | ")
+        CORE.map(|row| row.0).join(" | ")
     );
     type Make = fn() -> Contender;
     let pools: [(&str, Make); 14] = [
@@ -116,7 +110,7 @@ pub fn features() {
         ("`cached`", || entry(OURS, ours::Cached)),
     ];
     for (label, contender) in pools.into_iter().filter(|row| is_wanted(row.0)) {
-        let workloads = ROWS.map(|row| row.1).into_iter().chain([SlowestTrips]);
+        let workloads = CORE.map(|row| row.1).into_iter().chain([SlowestTrips]);
         println!(
             "| {label} | {} |",
             workloads.map(|workload| alone(workload, contender())).collect::<Vec<_>>().join(" | ")

@@ -11,7 +11,7 @@ use crate::race::quantile;
 const MOST_USED: usize = 1000;
 
 /// The median and the 99th percentile of `action`, which is given the number of the round.
-fn time(rounds: usize, mut action: impl FnMut(usize)) -> String {
+pub fn time(rounds: usize, mut action: impl FnMut(usize)) -> String {
     let time = |round| {
         let started = Instant::now();
         action(round);
@@ -21,16 +21,19 @@ fn time(rounds: usize, mut action: impl FnMut(usize)) -> String {
     format!("{:.2}, {:.2}", quantile(times.clone(), 0.5), quantile(times, 0.99))
 }
 
+/// A `pools.yaml` that ends in this many pools.
+pub fn file_with(pools: usize) -> String {
+    let keys = "{ core: cpus, max: 64, queue: { kind: array, capacity: 512 }, rejection: block }";
+    (0..pools).fold("pools:\n".to_owned(), |text, index| text + &format!("  pool{index}: {keys}\n"))
+}
+
 pub fn operations() {
     println!(
         "| pools; ms: median, p99 | load | reload one change | status of all | scrape | KiB scraped |"
     );
     println!("|--:|--:|--:|--:|--:|--:|");
     for (pools, rounds) in [(3, 200), (100, 200), (1000, 50), (10_000, 7)] {
-        let keys =
-            "{ core: cpus, max: 64, queue: { kind: array, capacity: 512 }, rejection: block }";
-        let entries: String = (0..pools).map(|index| format!("  pool{index}: {keys}\n")).collect();
-        let text = format!("pools:\n{entries}");
+        let text = file_with(pools);
         let load = time(rounds, |_| drop(Registry::from_yaml(&text).unwrap()));
         let registry = Registry::from_yaml(&text).unwrap();
         for index in 0..pools.min(MOST_USED) {

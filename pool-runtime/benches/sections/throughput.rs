@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::race::{Contender, Peers, Table};
+use crate::race::{Contender, Peers, Table, is_wanted};
 use crate::work::Work::{self, Compute, Nothing, Sleep};
-use crate::workloads::Workload::{self, Batches, Detached, LightCpu, SlowestTrips, WakeUp};
+use crate::workloads::Workload::{
+    self, Batches, Detached, LightCpu, SlowestTrips, SparseTrips, WakeUp,
+};
 use crate::{jdk, ours, peers, probes};
 
 const SIZES: [usize; 3] = [2, 16, 64];
@@ -15,27 +17,49 @@ fn field(workers: usize) -> Vec<Contender> {
 }
 
 fn table(sizes: &[usize], rows: &[(&str, Workload)]) {
+    table_of(field, sizes, rows);
+}
+
+fn table_of(field: fn(usize) -> Vec<Contender>, sizes: &[usize], rows: &[(&str, Workload)]) {
     let mut table = Table::default();
     for &workers in sizes {
-        let mut contenders = field(workers);
+        let mut contenders = None;
         for (label, workload) in rows {
-            table.row(&format!("{label}, {workers} workers"), *workload, &mut contenders);
+            let label = format!("{label}, {workers} workers");
+            if is_wanted(&label) {
+                table.row(&label, *workload, contenders.get_or_insert_with(|| field(workers)));
+            }
         }
     }
 }
 
+pub const CORE: [(&str, Workload); 4] = [
+    ("detached, 1 producer", Detached(Nothing, 1)),
+    ("detached, 4 producers", Detached(Nothing, 4)),
+    ("submit 1,000, join them", Batches(Nothing, 1000)),
+    ("submit one, join it", Batches(Nothing, 1)),
+];
+
 pub fn core() {
-    let rows = [
-        ("detached, 1 producer", Detached(Nothing, 1)),
-        ("detached, 4 producers", Detached(Nothing, 4)),
-        ("submit 1,000, join them", Batches(Nothing, 1000)),
-        ("submit one, join it", Batches(Nothing, 1)),
-    ];
-    table(&SIZES, &rows);
+    table(&SIZES, &CORE);
+}
+
+/// The same on a machine that has other work for every CPU.
+pub fn busy() {
+    let crowded =
+        |workers| field(workers).into_iter().map(Contender::beside_busy_threads).collect();
+    table_of(crowded, &[5], &CORE);
 }
 
 pub fn light() {
-    table(&SIZES, &[("1 task a ms: wake-up", WakeUp(50)), ("1 task a ms: CPU", LightCpu)]);
+    table(
+        &SIZES,
+        &[
+            ("1 task a ms: wake-up", WakeUp(50)),
+            ("1 task a ms: result", SparseTrips),
+            ("1 task a ms: CPU", LightCpu),
+        ],
+    );
     println!();
     for workers in SIZES {
         let pool = ours::resize("linked", workers);

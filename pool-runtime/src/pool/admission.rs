@@ -88,11 +88,12 @@ impl Engine {
         let now = self.clock.now();
         let look_at = state.timers.delayed.push_plain(job, now + delay, delay);
         let mut wakers = Vec::new();
-        // Rather than keep the timekeeper from the lock, this does its work, faster than it adds any.
+        // A stream of submitters would keep the timekeeper from the lock, so each does some of its
+        // work. It still wakes for these tasks, and starts any thread that they need.
         let released = state.release_due(now, 2, &self.clock, &mut wakers);
         state.timers.helped += released;
 
-        if !state.timers.will_wake_by(look_at) || (released > 0 && state.accepted > state.limit) {
+        if !state.timers.will_wake_by(look_at) {
             self.settle(state);
         } else if released > 0 && state.may_recruit() {
             self.recruit(state);

@@ -333,6 +333,21 @@ fn a_task_expires_or_runs_and_never_both() {
 }
 
 #[test]
+fn a_submitter_and_the_timekeeper_release_a_task_once() {
+    model(1, || {
+        let (rig, count) = (Rig::warm(1, 2, Rejection::Abort), Count::default());
+        let second = Duration::from_secs(1);
+        rig.pool.task().delay(second).execute(count.task()).unwrap();
+        let due = rig.pool.schedule(second, count.task());
+        rig.clock.advance(second);
+        let later = rig.pool.schedule(second, count.task());
+        due.join().unwrap();
+        assert!(count.get() == 2 && later.cancel());
+        assert_eq!(rig.finish().cancelled, 1);
+    });
+}
+
+#[test]
 fn a_delayed_task_outlasts_shutdown() {
     model(2, || {
         let rig = Rig::new(setup(1, 1, 4, Rejection::Abort));
