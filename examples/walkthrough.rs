@@ -4,7 +4,7 @@
 //! rejection policy.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::sync::RwLock;
 
 use pool_runtime::{QueuedTask, Registry, WorkQueue, pooled, work_queue};
 
@@ -44,9 +44,12 @@ fn logging() -> Logging {
     Logging(VecDeque::new())
 }
 
+/// Keeps every task from finishing until all ten have been submitted.
+static SUBMITTING: RwLock<()> = RwLock::new(());
+
 #[pooled(pool = "demo")]
 fn slow() -> String {
-    std::thread::sleep(Duration::from_secs(1));
+    drop(SUBMITTING.read());
     std::thread::current().name().unwrap_or_default().to_owned()
 }
 
@@ -64,7 +67,9 @@ fn main() -> Result<(), pool_runtime::ConfigError> {
         println!("task {number} {place}");
         (number, task)
     };
+    let submitting = SUBMITTING.write();
     let tasks: Vec<_> = (1..=10).map(submit).collect();
+    drop(submitting);
     println!();
     for (number, task) in tasks {
         match task.join() {

@@ -62,6 +62,7 @@ fn contract<K: Sync>(make: impl Fn(usize) -> BlockingQueue<Item, K>) {
         let putters = [(); 2].map(|()| scope.spawn(|| queue.put(item(9))));
         let takers = [(); 2].map(|()| scope.spawn(|| empty.take()));
         settles_to(2, || empty.waiting_takers());
+        stays(false, || putters.iter().any(|it| it.is_finished()));
         [&queue, &empty].iter().for_each(|queue| queue.close());
         putters
             .into_iter()
@@ -234,7 +235,7 @@ fn a_transfer_waits_for_receipt_and_takes_its_value_back_otherwise() {
         let sender = scope.spawn(|| queue.transfer(4));
         settles_to(2, || queue.len());
         assert_eq!(queue.take(), Some(3));
-        assert!(!sender.is_finished());
+        stays(false, || sender.is_finished());
         assert_eq!((queue.take(), sender.join().unwrap()), (Some(4), Ok(())));
 
         let taker = scope.spawn(|| queue.take());

@@ -322,8 +322,9 @@ fn nothing_is_lost_run_twice_or_left_behind() {
         }
     }
     finish(&spare);
-    println!(
-        "{tasks} tasks; resident KiB after each tenth: {:?}",
-        memory.iter().flatten().collect::<Vec<_>>()
-    );
+    let memory: Vec<_> = memory.into_iter().flatten().collect();
+    println!("{tasks} tasks; resident KiB after each tenth: {memory:?}");
+    // Room for stacks and the allocator's caches. In a long run, a byte a task is more.
+    let growth = memory.last().zip(memory.first()).map(|(last, first)| last.saturating_sub(*first));
+    assert!(cfg!(pool_sanitize) || growth.is_none_or(|kib| kib < 32 << 10), "memory is not flat");
 }

@@ -162,4 +162,5 @@ fn futures_that_are_no_longer_polled_hold_up_no_other_submitter() {
     settles_to(21, || pool.stats().blocked);
     gate.open();
     settles_to(true, || behind.is_finished());
+    assert_eq!(behind.join().unwrap(), Ok(()));
 }

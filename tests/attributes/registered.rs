@@ -55,6 +55,24 @@ fn counting() -> Counting {
     Counting
 }
 
+/// Asks for the pool `old` at a known point of a reload: after its checks.
+#[pool_hooks]
+fn wants_old() -> impl PoolHooks {
+    struct Nothing;
+    impl PoolHooks for Nothing {}
+    pool_runtime::pool("old").unwrap();
+    Nothing
+}
+
+#[test]
+fn a_pool_that_is_asked_for_during_a_reload_is_not_removed() {
+    let registry = Registry::from_yaml("pools: { old: }").unwrap();
+    let _entered = registry.enter();
+    let error = registry.reload_yaml("pools: { new: { hooks: [wants_old] } }").unwrap_err();
+    assert_mentions(error, &["`old` is in use"]);
+    assert!(registry.pool("old").is_ok() && registry.pool("new").is_err());
+}
+
 #[test]
 fn parts_are_selected_by_name_in_the_file_or_the_environment() {
     let file = "pools: { io: { max: 1, queue: { kind: stack, capacity: 2 }, rejection: RunHere, threads: { factory: shouting }, hooks: [counting] } }";

@@ -97,7 +97,7 @@ fn each_mistake_in_a_file_is_named_with_its_fix() {
         ("schedules:\n  sweep:\n    cron: */5 * * * *\n", "in quotes", 3),
         ("schedules:\n  sweep: { cron: '0 0 0 * * * 2020' }\n", "six with seconds first", 2),
         ("pools:\n  - io\n", "without a leading `-`", 2),
-        ("pools: { io: { max: 4 }\n", "", 1),
+        ("pools: { io: { max: 4 }\n", "unclosed", 1),
         ("pools:\n  io:\n  io:\n", "duplicate", 3),
         ("pool:\n  io:\n", "did you mean `pools`?", 1),
         ("io:\n  max: 4\n", "put it under `pools:`", 1),

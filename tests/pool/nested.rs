@@ -199,13 +199,20 @@ fn busy_chains_of_waits_raise_no_false_alarm() {
 
 #[test]
 fn a_deadlock_is_found_once_the_timer_that_hid_it_has_passed() {
-    let pool = narrow(8).build().unwrap();
+    let clock = pool_runtime::ManualClock::new();
+    let pool = narrow(8).clock(&clock).build().unwrap();
     let own = pool.clone();
     let parent = pool.submit(move || {
-        let expiring = own.task().key(1).queue_timeout(Duration::from_millis(20)).submit(|| ());
+        let expiring = own.task().key(1).queue_timeout(secs(1)).submit(|| ());
         let [_second, third] = [(); 2].map(|()| own.task().key(1).submit(|| ()));
         (third.join(), expiring.join())
     });
-    assert_fails!(result(parent).unwrap().0, Deadlock);
+    settles_to(4, || pool.stats().submitted);
+    stays(false, || parent.is_finished());
+    clock.advance(secs(1));
+    settles_to(true, || parent.is_finished());
+    let (third, expiring) = parent.join().unwrap();
+    assert_fails!(third, Deadlock);
+    assert_fails!(expiring, Expired);
     finish(&pool);
 }

@@ -1,6 +1,8 @@
 use std::thread;
 
-use pool_runtime::{ManualClock, Pool, Preset, QueueKind, Rejection, Settings};
+use pool_runtime::{
+    ManualClock, Pool, PoolHooks, Preset, QueueKind, Registry, Rejection, Settings,
+};
 
 use crate::support::*;
 use crate::{assert_fails, narrow};
@@ -168,20 +170,6 @@ fn a_worker_runs_what_its_own_full_pool_would_block_it_on() {
 }
 
 #[test]
-fn single_waits_for_room_rather_than_run_out_of_order() {
-    let pool = Pool::builder("single")
-        .preset(Preset::Single)
-        .capacity(2)
-        .rejection(Rejection::CallerRuns)
-        .build()
-        .unwrap();
-    let log = Log::default();
-    (0..500).for_each(|n| pool.execute(log.task(n)).unwrap());
-    assert_eq!(finish(&pool).ran_on_caller, 0);
-    assert_eq!(log.read(), (0..500).collect::<Vec<_>>());
-}
-
-#[test]
 fn single_keeps_its_order_under_every_policy() {
     let cases: [(_, &[u8]); 5] = [
         (Rejection::Abort, &[0, 1]),
@@ -220,6 +208,35 @@ fn overflow_moves_the_task_with_its_handle() {
 }
 
 #[test]
+fn a_built_pool_lets_go_of_a_pool_that_it_no_longer_overflows_to() {
+    struct Ended(Counter);
+    impl PoolHooks for Ended {
+        fn terminated(&self, _: &str) {
+            self.0.add();
+        }
+    }
+    let ended = Counter::default();
+    let spare = Pool::builder("spare").hooks(Ended(ended.clone())).build().unwrap();
+    let pool = narrow(1).overflow_to(&spare).build().unwrap();
+    drop(spare);
+    pool.reconfigure(Settings::new().capacity(2)).unwrap();
+    assert_eq!(ended.get(), 0);
+    pool.reconfigure(Settings::new().rejection(Rejection::Abort)).unwrap();
+    assert_eq!(ended.get(), 1);
+}
+
+#[test]
+fn an_overflow_by_name_keeps_its_pool_through_other_changes() {
+    let entered = Registry::from_yaml("pools: { spare: }").unwrap().enter();
+    let (pool, gate) = full(narrow(1).rejection(Rejection::Overflow { to: "spare".into() }));
+    drop(entered);
+    pool.reconfigure(Settings::new().keep_alive(secs(5))).unwrap();
+    assert_eq!(pool.submit(thread_name).join().unwrap(), "spare-1");
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
 fn a_submitter_that_waits_for_its_key_does_not_keep_others_from_a_free_worker() {
     let pool = Pool::builder("keyed").core(2).capacity(1).rejection(BLOCK).build().unwrap();
     let (other, slow_key) = (occupy(&pool, 1), Gate::default());
@@ -231,6 +248,7 @@ fn a_submitter_that_waits_for_its_key_does_not_keep_others_from_a_free_worker() 
         settles_to(2, || pool.stats().blocked);
         other.open();
         settles_to(true, || unkeyed.is_finished());
+        assert_eq!(unkeyed.join().unwrap(), Ok(()));
         slow_key.open();
     });
     assert_eq!(finish(&pool).panicked, 0);

@@ -79,29 +79,40 @@ fn the_service_outruns_its_mail_and_finishes_requests_in_flight_at_sigterm() {
     let (running, admin, address) =
         service(|setup| setup.env("POOLS_MAIL__MAX", "1").env("POOLS_MAIL__QUEUE__CAPACITY", "1"));
     let post = || http(&format!("{address}/notes"), &[], Some("text"));
-    settles_to(true, || post().unwrap().1.contains("mail skipped"));
+    // Enough at once to outrun the mail, however slowly each is answered.
+    let skips_mail = || {
+        std::thread::scope(|scope| {
+            let posts = [(); 8].map(|()| scope.spawn(|| post().unwrap().1));
+            posts.into_iter().any(|it| it.join().unwrap().contains("mail skipped"))
+        })
+    };
+    settles_to(true, skips_mail);
     assert_eq!(http(&format!("{address}/notes/1"), &[], None).unwrap(), (200, "text".to_owned()));
 
     // The server says `100 Continue` once it is handling a request, so these are in flight.
     let begin = |_| {
         let mut stream = TcpStream::connect(&address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.write_all(b"POST /notes HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n").unwrap();
         stream.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
         stream
     };
     let in_flight: Vec<_> = (0..20).map(begin).collect();
+    let hashed = || {
+        let metrics = http(&format!("{admin}/metrics"), &[], None).unwrap().1;
+        let count = |line: &str| {
+            line.strip_prefix("executor_completed_tasks_total{name=\"cpu\"} ")?.parse::<u64>().ok()
+        };
+        metrics.lines().find_map(count).unwrap()
+    };
+    let before = hashed();
     std::thread::scope(|scope| {
         (0..4).for_each(|_| {
             drop(scope.spawn(|| {
                 (0..2000).map_while(|_| post().ok()).for_each(|(status, _)| assert_eq!(status, 200))
             }))
         });
-        settles_to(true, || {
-            !http(&format!("{admin}/metrics"), &[], None)
-                .unwrap()
-                .1
-                .contains("executor_active_threads{name=\"cpu\"} 0")
-        });
+        settles_to(true, || hashed() > before);
         running.signal("TERM");
     });
     for mut stream in in_flight {

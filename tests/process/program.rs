@@ -18,12 +18,14 @@ fn locate(name: &str) -> PathBuf {
     let directory = Path::new(env!("CARGO_BIN_EXE_lazy")).parent().unwrap();
     // Cargo builds neither examples nor another package's binaries for a single test.
     BUILD.call_once(|| {
-        let profile = directory.ends_with("release").then_some("--release");
+        let profile =
+            directory.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
         let mut cargo = Command::new(env!("CARGO"));
         assert!(
             cargo
                 .args(["build", "--quiet", "--all-features", "--bins", "--examples"])
-                .args(profile)
+                .args(["--profile".as_ref(), profile])
+                .args(["--target-dir".as_ref(), directory.parent().unwrap().as_os_str()])
                 .status()
                 .unwrap()
                 .success()

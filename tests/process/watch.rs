@@ -3,6 +3,7 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use crate::program::{Running, program};
+use crate::support::assert_mentions;
 
 fn file(max: u32) -> String {
     format!("watch: true\npools:\n  io:\n    core: 1\n    max: {max}\n")
@@ -55,6 +56,15 @@ fn a_file_is_not_read_while_it_is_half_written() {
     writer.write_all(b"4\n").unwrap();
     drop(writer);
     await_max(&running, 3, 64);
+}
+
+#[test]
+fn a_reload_gives_the_warnings_that_a_start_would() {
+    let with = |defaults| format!("{}defaults: {{ {defaults} }}\n", file(2));
+    let running = program("managed").file("pools.yaml", &with("preset: cached")).start();
+    running.ask("max");
+    fs::write(running.path().join("pools.yaml"), with("preset: cached, max: 9")).unwrap();
+    assert_mentions(running.await_log("outranks this"), &["`max`"]);
 }
 
 #[test]

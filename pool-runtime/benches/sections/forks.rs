@@ -39,6 +39,14 @@ fn scoped_fibonacci(n: u64) -> u64 {
     a + b
 }
 
+fn joined_fibonacci(n: u64) -> u64 {
+    if n < 2 {
+        return n;
+    }
+    let (a, b) = rayon::join(|| joined_fibonacci(n - 1), || joined_fibonacci(n - 2));
+    a + b
+}
+
 fn entry(column: &'static str, compute: impl Fn(u64) -> u64 + 'static) -> Contender {
     Contender::new(column, move |workload, tasks| {
         let Workload::Fork(n) = workload else { unreachable!() };
@@ -66,4 +74,14 @@ pub fn forks() {
             &mut contenders,
         );
     }
+
+    println!();
+    // It keeps its tasks on the stack and gives no handles, so it is no peer in the table above.
+    ours::resize("stealing", 2);
+    let rayon = peers::rayon_pool(2);
+    let mut contenders = [
+        entry(OURS, |n| pooled_fibonacci(n).join().unwrap()),
+        entry("rayon::join", move |n| rayon.install(|| joined_fibonacci(n))),
+    ];
+    Table::default().row("fib(29), 2 workers", Workload::Fork(29), &mut contenders);
 }

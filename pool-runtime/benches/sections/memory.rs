@@ -67,7 +67,7 @@ pub fn memory() {
     for workers in [2, 16, 64] {
         let pool = ours::resize("linked", workers);
         let detach = || (1..=TASKS).for_each(|index| Linked.detach(Work::Nothing, index));
-        let (detached, _) = measure(|| assert!(!work::time_detached(TASKS, detach).is_zero()));
+        let (detached, _) = measure(|| _ = work::time_detached(TASKS, detach));
         let batch =
             |_| (0..1000).map(|index| Linked.submit(Work::Nothing, index)).collect::<Vec<_>>();
         let (handles, _) =

@@ -67,7 +67,7 @@ fn watch(pool: &Pool, time: Duration) -> (f64, usize) {
 pub fn auto() {
     let (cpus, second) = (probes::cpus(), Duration::from_secs(1));
     println!(
-        "| load | best fixed size | its tasks/s | `cpus * 2` tasks/s | `auto` tasks/s, from 3 to 5 s | of the best | most threads then | threads 4 s after a change to computing |"
+        "| load | best fixed size | most tasks/s | `cpus * 2` tasks/s | `auto` tasks/s, from 3 to 5 s | of the best | most threads then | threads 4 s after a change to computing |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for (index, (label, _)) in LOADS.iter().enumerate() {

@@ -14,6 +14,9 @@ use super::{Engine, PoolState};
 use crate::sync::{Guard, Moment, Parker, Turn};
 use crate::task::Job;
 
+/// More than the one that it adds, so that submitters catch up.
+const RELEASED_BY_SUBMITTER: usize = 2;
+
 /// A task's options, in terms of the pool's clock.
 #[derive(Default)]
 pub(super) struct Terms {
@@ -88,12 +91,12 @@ impl Engine {
         let now = self.clock.now();
         let look_at = state.timers.delayed.push_plain(job, now + delay, delay);
         let mut wakers = Vec::new();
-        // A stream of submitters would keep the timekeeper from the lock, so each does some of its
-        // work. It still wakes for these tasks, and starts any thread that they need.
-        let released = state.release_due(now, 2, &self.clock, &mut wakers);
+        // A stream of submitters would keep the timekeeper from the lock, so they do its work.
+        let released = state.release_due(now, RELEASED_BY_SUBMITTER, &self.clock, &mut wakers);
         state.timers.helped += released;
 
-        if !state.timers.will_wake_by(look_at) {
+        let may_need_thread = released > 0 && state.accepted > state.limit;
+        if may_need_thread || !state.timers.will_wake_by(look_at) {
             self.settle(state);
         } else if released > 0 && state.may_recruit() {
             self.recruit(state);

@@ -333,14 +333,15 @@ fn a_task_expires_or_runs_and_never_both() {
 }
 
 #[test]
+#[cfg(pool_shuttle)] // Loom would take minutes.
 fn a_submitter_and_the_timekeeper_release_a_task_once() {
     model(1, || {
         let (rig, count) = (Rig::warm(1, 2, Rejection::Abort), Count::default());
         let second = Duration::from_secs(1);
         rig.pool.task().delay(second).execute(count.task()).unwrap();
-        let due = rig.pool.schedule(second, count.task());
+        let due = rig.pool.task().delay(second).submit(count.task());
         rig.clock.advance(second);
-        let later = rig.pool.schedule(second, count.task());
+        let later = rig.pool.task().delay(second).submit(count.task());
         due.join().unwrap();
         assert!(count.get() == 2 && later.cancel());
         assert_eq!(rig.finish().cancelled, 1);

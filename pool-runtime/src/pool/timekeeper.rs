@@ -1,7 +1,8 @@
 //! The thread that releases delayed tasks, expires stale ones and monitors a busy pool.
 //!
 //! It is not a worker, so it keeps time while every worker is stuck. It runs no tasks, exists
-//! only while a pool has timers, and sleeps until the next one.
+//! only while a pool has timers, and sleeps until the next one. Whoever submits a delayed task also
+//! releases some that are due.
 
 use std::io;
 use std::sync::Arc;
@@ -22,9 +23,10 @@ use crate::sync::{Alarm, Clock, Parker, thread};
 const BATCH: usize = 256;
 /// Keeps the thread between timers that are cancelled as fast as they are set.
 const MIN_LINGER: Duration = Duration::from_secs(1);
-/// While submitters release this many tasks between its looks, it looks only every `STAND_BY`.
+/// While submitters release this many tasks between its looks, and it is not behind, it looks
+/// only every `HELPED_NAP`. Any timer may then be that much late.
 const MUCH_HELP: usize = 8;
-const STAND_BY: Duration = Duration::from_micros(50);
+const HELPED_NAP: Duration = Duration::from_micros(50);
 const MIN_MONITOR_PERIOD: Duration = Duration::from_millis(10);
 
 /// What `settle` does about the timekeeper once it has unlocked.
@@ -113,8 +115,11 @@ impl Engine {
                 Timekeeper::Asleep { parker: parker.clone(), until, idle: next.is_none() };
             let is_helped = std::mem::take(&mut state.timers.helped) >= MUCH_HELP;
             drop(state);
-            if is_helped && matches!(self.clock, Clock::System) && until < now + STAND_BY {
-                self.clock.park_until(&parker, now + STAND_BY);
+            if is_helped
+                && matches!(self.clock, Clock::System)
+                && (now - HELPED_NAP..now + HELPED_NAP).contains(&until)
+            {
+                self.clock.park_until(&parker, now + HELPED_NAP);
             } else {
                 alarm.sleep_until(&self.clock, &parker, until);
             }

@@ -147,6 +147,10 @@ impl Registry {
         version.link_pools(&new);
         let version = Arc::new(version);
         let mut current = lock(&self.0.current);
+        // It may have been asked for since the check.
+        if let Some(name) = current.in_use.iter().find(|name| !version.pools.contains_key(*name)) {
+            return Err(still_in_use(name).into());
+        }
         for name in &new {
             current
                 .listeners
@@ -162,6 +166,8 @@ impl Registry {
             self.update_schedules(&version, &mut schedules);
         }
         changes.iter().for_each(report::info);
+        let is_new = |note: &&String| !old.explanation.notes.contains(note);
+        version.explanation.notes.iter().filter(is_new).for_each(report::warn);
         Ok(changes)
     }
 
@@ -176,10 +182,7 @@ impl Registry {
                 Some(after) => assemble::check_live(name, &before.spec, &after.spec)
                     .into_iter()
                     .for_each(|it| problems.add(it)),
-                None if in_use() => problems.add(
-                    Problem::new(format_args!("pool `{name}` is in use, and cannot be removed"))
-                        .help("nothing has been changed; put it back, or restart"),
-                ),
+                None if in_use() => problems.add(still_in_use(name)),
                 None => {}
             }
         }
@@ -215,6 +218,11 @@ impl Registry {
             schedule.retime(pool, resolved.timing.clone()).unwrap_or_else(report::warn);
         }
     }
+}
+
+fn still_in_use(name: &str) -> Problem {
+    Problem::new(format_args!("pool `{name}` is in use, and cannot be removed"))
+        .help("nothing has been changed; put it back, or restart")
 }
 
 impl Version {
@@ -267,21 +275,26 @@ impl Version {
         };
         let mut setups: Vec<_> =
             self.pools.keys().filter(changed).map(|name| (name, self.setup(name))).collect();
-        // Old overflows go before new ones come, so that reversing one never makes a cycle.
-        setups.sort_by_key(|(_, setup)| setup.overflow.is_some());
+        // A pool changes after the one that it will overflow to, so there is never a cycle.
+        let hops =
+            |name: &str| std::iter::successors(Some(name), |name| self.overflow_of(name)).count();
+        setups.sort_by_cached_key(|(name, _)| hops(name));
         for (name, setup) in setups {
             self.pools[name].engine().apply(setup);
             self.pools[name].engine().prestart_if_asked();
         }
     }
 
+    fn overflow_of(&self, name: &str) -> Option<&str> {
+        let Rejection::Overflow { to } = &self.config.pools.get(name)?.spec.rejection else {
+            return None;
+        };
+        Some(to)
+    }
+
     fn setup(&self, name: &str) -> Setup {
         let spec = self.config.pools[name].spec.clone();
-        let overflow = if let Rejection::Overflow { to } = &spec.rejection {
-            self.pools.get(to).cloned()
-        } else {
-            None
-        };
+        let overflow = self.overflow_of(name).and_then(|to| self.pools.get(to)).cloned();
         let given = self.given.get(name).cloned().unwrap_or_default();
         assemble::setup(spec, &given, Some(&self.pools[name].engine().setup()), overflow)
     }

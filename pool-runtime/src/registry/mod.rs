@@ -8,6 +8,7 @@ mod global;
 mod live;
 mod pools;
 mod settings;
+mod standalone;
 #[cfg(feature = "watch")]
 mod watcher;
 

@@ -1,21 +1,18 @@
 //! Pool settings written in Rust: for a new pool, or as a change to a running one.
 
 use std::fmt::{self, Display};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::assemble::{self, Given};
+use super::Registry;
+use super::assemble::Given;
 use super::pools::Member;
-use super::{Registry, annotations, exit};
+use super::standalone::Standalone;
 use crate::config::keys::{self, KeyInfo};
-use crate::config::{
-    self, Change, ConfigError, FROM_CODE, Layer, Origin, PoolLayers, Problem, Problems,
-    ResolvedPool,
-};
-use crate::pool::{Fixtures, Pool, PoolHooks, RejectionHandler, Setup, ThreadFactory, WorkQueue};
+use crate::config::{self, Change, ConfigError, FROM_CODE, Layer, Origin, Problem, Problems};
+use crate::pool::{Fixtures, Pool, PoolHooks, RejectionHandler, ThreadFactory, WorkQueue};
 use crate::spec::{Growth, Order, Preset, QueueKind, Rejection};
-use crate::sync::{Clock, ManualClock, cpus};
-use crate::unwind::lock;
+use crate::sync::{Clock, ManualClock};
 
 /// Settings for [`Pool::reconfigure`] or, as a [`PoolBuilder`], for a new pool. Each method sets
 /// the key of `pools.yaml` that it is named after, under the same rules.
@@ -42,16 +39,6 @@ pub type PoolBuilder = Settings<NewPool>;
 pub struct NewPool {
     name: String,
     fixtures: Fixtures,
-}
-
-/// The layers of a pool that was built in code.
-struct Standalone(Mutex<Layers>);
-
-#[derive(Clone)]
-struct Layers {
-    declared: Layer,
-    live: Layer,
-    given: Given,
 }
 
 impl Settings {
@@ -200,43 +187,8 @@ impl PoolBuilder {
     pub fn build(self) -> Result<Pool, ConfigError> {
         let mut problems = Problems::default();
         let declared = self.layer(&Origin::Code("the builder".to_owned()), &mut problems);
-        let (NewPool { name, fixtures }, given) = (self.target, self.given);
-        if name.contains(char::is_control) {
-            problems.add(
-                Problem::new(format_args!("`{name}` cannot name a pool"))
-                    .help("leave out control characters"),
-            );
-        }
-        let layers = Layers { declared, live: Layer::default(), given };
-        let setup = layers.setup(layers.resolve(&name, problems)?, None)?;
-        let fixtures = assemble::fixtures(&name, &setup.spec, fixtures)?;
-        let pool = Pool::new(&name, setup, fixtures, Box::new(Standalone(Mutex::new(layers))));
-        exit::track(&pool);
-        pool.engine().prestart_if_asked();
-        Ok(pool)
-    }
-}
-
-impl Layers {
-    fn resolve(&self, name: &str, mut problems: Problems) -> Result<ResolvedPool, ConfigError> {
-        let layers = PoolLayers { under: Vec::new(), own: vec![&self.declared, &self.live] };
-        let resolved = config::resolve_pool(
-            name,
-            &layers,
-            cpus(),
-            &annotations::program(false, false),
-            &mut problems,
-        );
-        problems.check().map(|_| resolved)
-    }
-
-    fn setup(&self, resolved: ResolvedPool, old: Option<&Setup>) -> Result<Setup, ConfigError> {
-        let overflow = match (&resolved.spec.rejection, &self.given.overflow) {
-            (Rejection::Overflow { to }, Some(pool)) if pool.name() == to => Some(pool.clone()),
-            (Rejection::Overflow { to }, _) => Some(super::pool(to)?),
-            _ => None,
-        };
-        Ok(assemble::setup(resolved.spec, &self.given, old, overflow))
+        let NewPool { name, fixtures } = self.target;
+        Standalone::build(&name, declared, self.given, fixtures, problems)
     }
 }
 
@@ -255,8 +207,10 @@ impl Pool {
     ///
     /// If the settings are out of range or conflict. Then nothing changes.
     pub fn reconfigure(&self, settings: Settings) -> Result<Vec<Change>, ConfigError> {
-        if let Some(Standalone(layers)) = self.origin().downcast_ref() {
-            return self.reconfigure_standalone(&mut lock(layers), settings);
+        if let Some(standalone) = self.origin().downcast_ref::<Standalone>() {
+            let mut problems = Problems::default();
+            let layer = settings.layer(&Origin::Live, &mut problems);
+            return standalone.change(self, layer, settings.given, problems);
         }
         let registry = self
             .origin()
@@ -291,38 +245,6 @@ impl Pool {
                 .update(Given { overflow: None, ..settings.given });
             Ok(())
         })
-    }
-
-    fn reconfigure_standalone(
-        &self,
-        layers: &mut Layers,
-        settings: Settings,
-    ) -> Result<Vec<Change>, ConfigError> {
-        let (mut next, mut problems) = (layers.clone(), Problems::default());
-        next.live.update(settings.layer(&Origin::Live, &mut problems));
-        next.given.update(settings.given);
-        let (before, after) = (
-            layers.resolve(self.name(), Problems::default())?,
-            next.resolve(self.name(), problems)?,
-        );
-        let changes =
-            Change::between(&format!("pools.{}.", self.name()), &before.settings, &after.settings);
-        let setup = next.setup(after, Some(&self.engine().setup()))?;
-        let mut onward = std::iter::successors(setup.overflow.clone(), |pool| {
-            pool.engine().setup().overflow.clone()
-        });
-        if onward.any(|pool| pool.is(self)) {
-            return Err(Problem::new(format_args!(
-                "pool `{}` would overflow in a cycle",
-                self.name()
-            ))
-            .help("give one pool in it another policy")
-            .into());
-        }
-        self.engine().apply(setup);
-        self.engine().prestart_if_asked();
-        *layers = next;
-        Ok(changes)
     }
 }
 

@@ -83,11 +83,10 @@ pub(super) fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
 #[inline(always)]
 pub(super) unsafe fn free(memory: NonNull<u8>, layout: Layout) {
     let class = class(layout);
-    let keep = |spare: &RefCell<Spare>| {
-        let Spare { blocks, allowance, .. } = &mut *spare.borrow_mut();
+    let keep = |Spare { blocks, allowance, .. }: &mut Spare| {
         (blocks.len() < *allowance).then(|| blocks.push(memory)).is_some()
     };
-    if !class.is_some_and(|class| SPARE.try_with(|spare| keep(&spare[class])) == Ok(true)) {
+    if class.and_then(|class| with_spare(class, keep)) != Some(true) {
         // SAFETY: the caller's promise; this is the layout that `allocate` chose.
         unsafe { alloc::dealloc(memory.as_ptr(), class.map_or(layout, |class| BLOCKS[class])) }
     }
@@ -110,6 +109,11 @@ fn fresh(layout: Layout) -> NonNull<u8> {
 
 #[inline(never)]
 fn take_block(class: usize) -> (NonNull<u8>, usize) {
-    let kept = SPARE.try_with(|spare| spare[class].borrow_mut().take());
-    kept.unwrap_or_else(|_| (fresh(BLOCKS[class]), 0))
+    with_spare(class, Spare::take).unwrap_or_else(|| (fresh(BLOCKS[class]), 0))
+}
+
+/// `None` if the thread is ending, or the allocator has called back into a pool.
+#[inline(always)]
+fn with_spare<R>(class: usize, act: impl FnOnce(&mut Spare) -> R) -> Option<R> {
+    SPARE.try_with(|spare| Some(act(&mut *spare[class].try_borrow_mut().ok()?))).ok()?
 }

@@ -11,8 +11,8 @@
 //!    otherwise still to the claimant. Its owner empties it, reporting an unread error.
 //! 4. A waiter stores its waker and then sets `WAITING`; the claimant sets `DONE`. Both are
 //!    read-modify-writes of one word, so the later sees the earlier, and no wake-up is lost.
-//! 5. The last reference frees the cell. By then the stage is empty, so a reference may outlive
-//!    whatever the closure borrowed, and dropping one runs no user code.
+//! 5. The last reference frees the cell. The stage of a task that was claimed is empty by then,
+//!    and one that borrows is always claimed. So a reference may outlive what was borrowed.
 //! 6. A thread that has every reference to itself cannot be raced, and may use plain stores.
 #![allow(unsafe_code)]
 

@@ -115,7 +115,6 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
         engine: engine.clone(),
         homes: Homes::new(engine),
         seat,
-
         setup: launch.setup,
         source,
         parker: Parker::new(),
