@@ -192,6 +192,16 @@ fn single_keeps_its_order_under_every_policy() {
 }
 
 #[test]
+fn a_rejection_counts_delayed_tasks_apart_from_the_queue() {
+    let (pool, gate) = full(narrow(1));
+    let delayed = pool.schedule(secs(3600), || ());
+    assert_mentions(pool.execute(|| ()).unwrap_err(), &["1 queued of 1, and 1 delayed)"]);
+    assert!(delayed.cancel());
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
 fn overflow_moves_the_task_with_its_handle() {
     let spare = Pool::builder("spare").core(1).capacity(1).build().unwrap();
     let (pool, gate) = full(narrow(1).overflow_to(&spare));

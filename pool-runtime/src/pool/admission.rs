@@ -94,7 +94,6 @@ impl Engine {
         // A stream of submitters would keep the timekeeper from the lock, so they do its work.
         let released = state.release_due(now, RELEASED_BY_SUBMITTER, &self.clock, &mut wakers);
         state.timers.helped += released;
-
         let may_need_thread = released > 0 && state.accepted > state.limit;
         if may_need_thread || !state.timers.will_wake_by(look_at) {
             self.settle(state);

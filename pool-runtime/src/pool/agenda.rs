@@ -14,7 +14,7 @@ const LEAD: Duration = Duration::from_secs(1);
 /// Fewer timers than this are not worth the wake-up that sorting them later costs.
 const MANY: usize = if MODELLED { 0 } else { 256 };
 
-/// Small, because there may be millions: fresh memory is most of what a timer costs.
+/// Small, because there may be millions, and each page of them costs a fault.
 struct Delayed {
     task: Held,
     priority: i32,

@@ -47,8 +47,8 @@ impl Recorder {
 
 /// How long tasks waited or ran, in six buckets for each power of ten from 100 ns to 700 s.
 ///
-/// While tasks come faster than one in 5 us they are sampled, and each sample stands for the
-/// tasks after it.
+/// While tasks arrive, or run on each CPU, faster than one in 5 us they are sampled, and each
+/// sample stands for the tasks after it.
 ///
 /// ```
 /// let pool = pool_runtime::Pool::builder("jobs").build()?;

@@ -203,8 +203,12 @@ impl State {
         self.backlog() + self.lanes.waiting() + self.timers.delayed.one_shots()
     }
 
+    pub fn slots_taken(&self) -> usize {
+        self.backlog() + self.held()
+    }
+
     pub fn has_slot(&self) -> bool {
-        self.backlog() + self.held() < self.spec().capacity
+        self.slots_taken() < self.spec().capacity
     }
 
     /// On a pool that is not for delays they have an allowance apart from the queue.

@@ -125,8 +125,7 @@ impl<T> Linked<T> {
         let slot = self.next_slot();
         assert!(slot != NONE, "a queue holds at most 2^32 - 1 values");
         if self.free == NONE {
-            let free = || Node { value: None, previous: NONE, next: NONE };
-            self.nodes.resize_with(self.nodes.len() + 1, free);
+            self.nodes.push(const { Node { value: None, previous: NONE, next: NONE } });
         }
         let node = &mut self.nodes[slot as usize];
         node.value.get_or_insert_with(make);

@@ -36,8 +36,8 @@ impl<T> SpinLock<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        // Interrupts mostly land just after a cache miss. So the miss comes before the lock is taken,
-        // or a thread would often lose its CPU while holding it.
+        // Interrupts mostly land just after a cache miss. So the miss comes before the lock is
+        // taken, or a thread would often lose its CPU while holding it.
         platform::prefetch_for_write(&self.locked);
         if self.locked.load(Relaxed)
             || self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err()
