@@ -6,7 +6,7 @@ use qubit_executor::service::ExecutorService;
 
 use crate::race::Contender;
 use crate::work::{Work, tally};
-use crate::workloads::{Executor, entry};
+use crate::workloads::{Executor, entry, entry_for_each_turn};
 
 /// A way to get a result out of a pool that has no handles.
 trait Reply: 'static {
@@ -160,16 +160,16 @@ pub fn all(workers: usize) -> Vec<Contender> {
         .max_blocking_threads(workers)
         .build()
         .unwrap();
-    let qubit = qubit_thread_pool::FixedThreadPool::builder()
-        .pool_size(workers)
-        .unbounded_queue()
-        .build()
-        .unwrap();
+    // With more than four workers, its idle ones can spin until the pool is dropped.
+    let qubit = entry_for_each_turn("qubit", move || {
+        let builder = qubit_thread_pool::FixedThreadPool::builder();
+        builder.pool_size(workers).unbounded_queue().build().unwrap()
+    });
     let spawners = [
         crossbeam(workers, Some(65_536)),
         crossbeam(workers, None),
         with_replies("threadpool", || threadpool::ThreadPool::new(workers)),
         with_replies("rayon", || rayon_pool(workers)),
     ];
-    spawners.into_iter().flatten().chain([entry("tokio", tokio), entry("qubit", qubit)]).collect()
+    spawners.into_iter().flatten().chain([entry("tokio", tokio), qubit]).collect()
 }

@@ -72,14 +72,18 @@ pub fn own_cpu() -> Duration {
 }
 
 /// Waits, for a while at most, until no other thread wants a CPU. Some pools keep spinning long
-/// after their last task, which would be charged to whoever runs next.
-pub fn await_quiet() {
+/// after their last task, which would be charged to whoever runs next. Returns whether it is quiet.
+pub fn await_quiet() -> bool {
     let is_alone = || {
         let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
         load.split(' ').nth(3).is_none_or(|runnable| runnable.starts_with("1/"))
     };
     let started = Instant::now();
-    while !is_alone() && started.elapsed() < Duration::from_millis(500) {
+    while !is_alone() {
+        if started.elapsed() > Duration::from_millis(500) {
+            return false;
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
+    true
 }

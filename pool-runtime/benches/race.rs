@@ -33,34 +33,57 @@ impl Peers {
     }
 }
 
+/// Threads that never sleep, and share each CPU with a contender.
+#[derive(Clone, Copy)]
+pub enum Neighbours {
+    /// One, which keeps the CPU for whole time slices.
+    Computing,
+    /// Eight that yield every 10 us, as the idle workers of a spinning pool do.
+    Yielding,
+}
+
+impl Neighbours {
+    fn count(self) -> usize {
+        probes::cpus() * if matches!(self, Self::Yielding) { 8 } else { 1 }
+    }
+
+    fn run_until(self, over: &AtomicBool) {
+        while !over.load(Relaxed) {
+            work::Work::Compute(10).run(0);
+            if matches!(self, Self::Yielding) {
+                std::thread::yield_now();
+            }
+        }
+    }
+}
+
 pub struct Contender {
     /// Contenders in one column are settings of one pool, and the best is shown.
     column: &'static str,
     /// Runs this many tasks, and returns nanoseconds.
     run: Box<dyn FnMut(Workload, u64) -> f64>,
-    busy_threads: usize,
+    neighbours: Option<Neighbours>,
 }
 
 impl Contender {
     pub fn new(column: &'static str, run: impl FnMut(Workload, u64) -> f64 + 'static) -> Self {
-        Self { column, run: Box::new(run), busy_threads: 0 }
+        Self { column, run: Box::new(run), neighbours: None }
     }
 
-    /// Has it share each CPU with a thread that never sleeps.
-    pub fn beside_busy_threads(self) -> Self {
-        Self { busy_threads: probes::cpus(), ..self }
+    pub fn beside(self, neighbours: Neighbours) -> Self {
+        Self { neighbours: Some(neighbours), ..self }
     }
 
     fn time(&mut self, workload: Workload, tasks: u64) -> f64 {
-        probes::await_quiet();
-        let over = AtomicBool::new(false);
+        if !probes::await_quiet() {
+            eprintln!("warning: other threads were busy when {} began a turn", self.column);
+        }
+        let over = &AtomicBool::new(false);
         std::thread::scope(|scope| {
-            for _ in 0..self.busy_threads {
-                scope.spawn(|| {
-                    while !over.load(Relaxed) {
-                        work::Work::Compute(10).run(0);
-                    }
-                });
+            if let Some(neighbours) = self.neighbours {
+                for _ in 0..neighbours.count() {
+                    scope.spawn(move || neighbours.run_until(over));
+                }
             }
             // A failed check must stop them too.
             let nanos = catch_unwind(AssertUnwindSafe(|| (self.run)(workload, tasks)));

@@ -69,6 +69,19 @@ pub fn entry(column: &'static str, executor: impl Executor) -> Contender {
     Contender::new(column, move |workload, tasks| drive(&executor, workload, tasks))
 }
 
+/// As `entry`, for a pool that must not be left standing while others are timed.
+pub fn entry_for_each_turn<E: Executor>(
+    column: &'static str,
+    build: impl Fn() -> E + 'static,
+) -> Contender {
+    Contender::new(column, move |workload, tasks| {
+        let executor = build();
+        // Its threads are still starting.
+        std::thread::sleep(Duration::from_millis(20));
+        drive(&executor, workload, tasks)
+    })
+}
+
 /// Returns nanoseconds.
 fn drive(executor: &impl Executor, workload: Workload, tasks: u64) -> f64 {
     let round_trips = |pause| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::race::{Contender, Peers, Table, is_wanted};
+use crate::race::{Contender, Neighbours, Peers, Table, is_wanted};
 use crate::work::Work::{self, Compute, Nothing, Sleep};
 use crate::workloads::Workload::{
     self, Batches, Detached, LightCpu, SlowestTrips, SparseTrips, WakeUp,
@@ -20,7 +20,7 @@ fn table(sizes: &[usize], rows: &[(&str, Workload)]) {
     table_of(field, sizes, rows);
 }
 
-fn table_of(field: fn(usize) -> Vec<Contender>, sizes: &[usize], rows: &[(&str, Workload)]) {
+fn table_of(field: impl Fn(usize) -> Vec<Contender>, sizes: &[usize], rows: &[(&str, Workload)]) {
     let mut table = Table::default();
     for &workers in sizes {
         let mut contenders = None;
@@ -46,9 +46,11 @@ pub fn core() {
 
 /// The same on a machine that has other work for every CPU.
 pub fn busy() {
-    let crowded =
-        |workers| field(workers).into_iter().map(Contender::beside_busy_threads).collect();
-    table_of(crowded, &[5], &CORE);
+    for (name, kind) in [("compute", Neighbours::Computing), ("yield", Neighbours::Yielding)] {
+        println!("Beside threads that {name}:\n");
+        table_of(|size| field(size).into_iter().map(|it| it.beside(kind)).collect(), &[5], &CORE);
+        println!();
+    }
 }
 
 pub fn light() {
