@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::deadlock::{self, Awaited};
 use super::verdict::Verdict;
 use super::{Engine, worker};
-use crate::sync::{Moment, Pace, Parker, per_thread, spin_then, try_yield};
+use crate::sync::{Expecting, Moment, Pace, Parker, per_thread, spin_then, try_yield};
 use crate::task::{CellRef, Site, TaskError};
 
 per_thread! {
@@ -82,7 +82,7 @@ fn until_done(
     if worker::help(engine, site, cell) && cell.is_done() {
         return Ok(());
     }
-    if pace != Pace::EAGER {
+    if pace.trails() {
         engine.give_way();
     }
     let sleep = |(): &mut ()| sleep_until_done(engine, site, cell, may_fail);
@@ -120,7 +120,7 @@ impl Engine {
         if state.fan_out > 0 {
             let worker = state.summon_if_short(&self.progress);
             self.unlock_and_wake(state, worker);
-            try_yield();
+            try_yield(Expecting::More);
         }
     }
 }

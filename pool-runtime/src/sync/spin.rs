@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::{MODELLED, try_yield};
+use super::{Expecting, MODELLED, try_yield};
 
 /// The longest spin: about what it costs to sleep and be woken.
 const BUDGET: Duration = Duration::from_micros(30);
@@ -28,11 +28,15 @@ pub(crate) fn cpus() -> usize {
 ///
 /// Polling takes cache lines from the thread that is producing a stream of values, so it is
 /// faster to trail a stream, the further the longer it is, than to keep up with it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Pace(Duration);
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    gap: Duration,
+    expecting: Expecting,
+}
 
 impl Pace {
-    pub const EAGER: Self = Self(Duration::ZERO);
+    /// For a wait for one value.
+    pub const EAGER: Self = Self { gap: Duration::ZERO, expecting: Expecting::OneValue };
     /// For a wait on a full or empty queue of unknown length.
     pub const STEADY: Self = Self::trailing(80);
 
@@ -46,7 +50,11 @@ impl Pace {
             MOST.. => MOST,
             _ => values,
         };
-        Self(Duration::from_nanos((NANOS_EACH * behind) as u64))
+        Self { gap: Duration::from_nanos((NANOS_EACH * behind) as u64), expecting: Expecting::More }
+    }
+
+    pub fn trails(self) -> bool {
+        !self.gap.is_zero()
     }
 }
 
@@ -97,7 +105,7 @@ impl Spinner {
         }
         if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0
         {
-            return self.step_aside(poll);
+            return self.step_aside(pace, poll);
         }
         let (alone, mut began) = (cpus() == 1, None);
         let (mut waited, mut yielded) = (Duration::ZERO, Duration::ZERO);
@@ -105,15 +113,15 @@ impl Spinner {
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < BUDGET {
             if alone || waited - yielded >= YIELD_EVERY {
-                if !try_yield() && alone {
+                if !try_yield(pace.expecting) && alone {
                     break;
                 }
                 yielded = waited;
             }
-            while !alone && !pace.0.is_zero() && elapsed() < waited + pace.0 {
+            while !alone && pace.trails() && elapsed() < waited + pace.gap {
                 std::hint::spin_loop();
             }
-            for _ in 0..if pace.0.is_zero() && !alone { EAGER_POLLS } else { 1 } {
+            for _ in 0..if pace.trails() || alone { 1 } else { EAGER_POLLS } {
                 if let Some(value) = poll() {
                     self.failures.set(0);
                     return Some(value);
@@ -130,9 +138,9 @@ impl Spinner {
 
     /// As `spin`, for a thread that may not keep its CPU. It may have taken that from the one that
     /// woke it, which would otherwise have to wake it again for each value.
-    pub fn step_aside<T>(&self, poll: impl FnOnce() -> Option<T>) -> Option<T> {
+    pub fn step_aside<T>(&self, pace: Pace, poll: impl FnOnce() -> Option<T>) -> Option<T> {
         self.began.set(Some(Instant::now()));
-        (self.last_was_short.get() && try_yield()).then(poll)?
+        (self.last_was_short.get() && try_yield(pace.expecting)).then(poll)?
     }
 
     pub fn woke(&self) {

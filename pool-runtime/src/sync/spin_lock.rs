@@ -10,7 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use super::atomic::{AtomicBool, Ordering::*};
-use super::{MODELLED, UnsafeCell, thread, try_yield};
+use super::{Expecting, MODELLED, UnsafeCell, thread, try_yield};
 use crate::platform;
 
 /// Pauses double up to 2^this. Long ones let the holder keep the cache line for a run of tasks.
@@ -55,7 +55,7 @@ fn acquire_contended(locked: &AtomicBool) {
             thread::yield_now();
         } else if attempt < BACKOFF_STEPS {
             (0..2 << attempt).for_each(|_| std::hint::spin_loop());
-        } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield() {
+        } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield(Expecting::More) {
             std::thread::sleep(SLEEP);
         }
         if locked.compare_exchange(false, true, Acquire, Relaxed).is_ok() {

@@ -6,22 +6,80 @@ use std::time::{Duration, Instant};
 /// A yield this long gave a whole time slice to a busy thread. A sleeper would have been woken
 /// sooner.
 const COSTLY: Duration = Duration::from_micros(500);
-/// After one, there are none for this many times as long.
+/// So would a sleeper who wanted one value, and was away for this long.
+const SLOW: Duration = Duration::from_micros(40);
+/// This many slow yields in a row are costly. One may have let a batch begin.
+const SLOW_RUN: u8 = 3;
+/// After a costly yield, there are none for this many times as long.
 const ABSTAIN: u32 = 16;
 const MOST_ABSTAINED: Duration = Duration::from_millis(100);
 
-thread_local!(static NONE_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+/// What a thread expects to find after a yield.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Expecting {
+    OneValue,
+    /// Enough to make up for a longer absence.
+    More,
+}
+
+/// What one thread's yields have lately cost.
+#[derive(Clone, Copy)]
+struct Record {
+    none_until: Option<Instant>,
+    slow_run: u8,
+}
+
+impl Record {
+    const CLEAN: Self = Self { none_until: None, slow_run: 0 };
+
+    fn allows(self, now: Instant) -> bool {
+        self.none_until.is_none_or(|until| until <= now)
+    }
+
+    fn after(self, began: Instant, lost: Duration, expecting: Expecting) -> Self {
+        let slow = expecting == Expecting::OneValue && lost >= SLOW;
+        let slow_run = if slow { SLOW_RUN.min(self.slow_run + 1) } else { 0 };
+        let costly = lost >= COSTLY || slow_run == SLOW_RUN;
+        let none_until = costly.then(|| began + lost + MOST_ABSTAINED.min(ABSTAIN * lost));
+        Self { none_until, slow_run }
+    }
+}
+
+thread_local!(static RECORD: Cell<Record> = const { Cell::new(Record::CLEAN) });
 
 /// Yields, unless that has lately been costly on this thread. Returns whether it did.
-pub(crate) fn try_yield() -> bool {
-    let before = Instant::now();
-    if NONE_UNTIL.get().is_some_and(|until| before < until) {
+pub(crate) fn try_yield(expecting: Expecting) -> bool {
+    let (record, began) = (RECORD.get(), Instant::now());
+    if !record.allows(began) {
         return false;
     }
     std::thread::yield_now();
-    let lost = before.elapsed();
-    if lost >= COSTLY {
-        NONE_UNTIL.set(Some(before + lost + MOST_ABSTAINED.min(ABSTAIN * lost)));
-    }
+    RECORD.set(record.after(began, began.elapsed(), expecting));
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Expecting::{More, OneValue};
+    use super::*;
+
+    /// Whether another yield is allowed straight after these, which are in microseconds.
+    fn allows_after(yields: &[(u64, Expecting)]) -> bool {
+        let (mut record, mut now) = (Record::CLEAN, Instant::now());
+        for &(micros, expecting) in yields {
+            record = record.after(now, Duration::from_micros(micros), expecting);
+            now += Duration::from_micros(micros);
+        }
+        assert!(record.allows(now + MOST_ABSTAINED));
+        record.allows(now)
+    }
+
+    #[test]
+    fn a_thread_stops_yielding_only_while_sleeping_would_be_quicker() {
+        assert!(allows_after(&[(3, OneValue); 300]));
+        assert!(allows_after(&[(130, More); 300]));
+        assert!(allows_after(&[(3, OneValue), (130, OneValue), (130, OneValue)].repeat(100)));
+        assert!(!allows_after(&[(130, OneValue); 300]));
+        assert!(!allows_after(&[(3_000_000, More)]));
+    }
 }

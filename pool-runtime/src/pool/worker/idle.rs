@@ -81,7 +81,7 @@ impl Worker {
             *taken = Taken { job: Some(fork), stamp: None };
             return true;
         }
-        let pace = Pace::trailing(2 * self.streak.take());
+        let pace = self.pace();
         if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(pace, taken)) {
             return true;
         }
@@ -100,6 +100,13 @@ impl Worker {
         false
     }
 
+    /// Expects as many tasks as have come since the last search.
+    fn pace(&self) -> Pace {
+        let (streak, finished) = (self.streak.take(), self.engine.progress.finished());
+        let one_at_a_time = finished - self.finished_at_search.replace(finished) == 1;
+        if one_at_a_time { Pace::EAGER } else { Pace::trailing(2 * streak) }
+    }
+
     fn spin(&self, pace: Pace, taken: &mut Taken) -> bool {
         if MODELLED {
             return false;
@@ -108,7 +115,7 @@ impl Worker {
         if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
             self.spinner.spin(pace, poll);
         } else {
-            self.spinner.step_aside(poll);
+            self.spinner.step_aside(pace, poll);
         }
         taken.job.iter().for_each(Job::prefetch);
         self.engine.spinners.fetch_sub(1, Relaxed);
