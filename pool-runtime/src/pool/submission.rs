@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::admission::{Offer, Terms};
 use super::deadlock::{self, Awaited};
@@ -46,6 +47,17 @@ pub(super) struct Submission<'a> {
     turn: Option<Turn>,
     /// How often to look for room: about as often as half the pool could empty.
     pace: Pace,
+    /// Taken instead of that, behind a long queue.
+    nap: Option<Duration>,
+}
+
+/// A sleep that ends well before this many tasks can have run, if that is long enough to be worth
+/// it. Woken for each free slot instead, a submitter would keep taking a worker's CPU.
+fn nap_behind(backlog: usize) -> Option<Duration> {
+    const NANOS_EACH: usize = 4;
+    const FEWEST: usize = 12_000;
+    const MOST: usize = 60_000;
+    (backlog >= FEWEST).then(|| Duration::from_nanos((NANOS_EACH * backlog.min(MOST)) as u64))
 }
 
 impl<'a> Submission<'a> {
@@ -83,6 +95,7 @@ impl<'a> Submission<'a> {
             gives_up_at: Moment::NEVER,
             turn: None,
             pace: Pace::EAGER,
+            nap: None,
         }
     }
 
@@ -92,7 +105,13 @@ impl<'a> Submission<'a> {
             Poll::Ready(result) => Some(result),
             Poll::Pending => None,
         };
-        step(self).unwrap_or_else(|| spin_then(self.pace, self, step, Self::block))
+        step(self).unwrap_or_else(|| match self.nap {
+            Some(nap) => {
+                std::thread::sleep(nap);
+                step(self).unwrap_or_else(|| self.block())
+            }
+            None => spin_then(self.pace, self, step, Self::block),
+        })
     }
 
     /// Tries once. If it must wait and has a waker, it joins the line for room.
@@ -168,6 +187,7 @@ impl<'a> Submission<'a> {
         if waits {
             self.pace =
                 Pace::trailing(state.threads.saturating_add(setup.spec.capacity).min(160) / 2 + 2);
+            self.nap = nap_behind(state.backlog());
             let first_time = !std::mem::replace(&mut self.has_waited, true);
             let mut since = || *self.blocked_since.get_or_insert_with(|| engine.clock.now());
             let timeout = timeout.map_or(Moment::NEVER, |timeout| since() + timeout);
