@@ -17,4 +17,4 @@ pub(crate) use scoped::Scoped;
 pub(crate) use shim::*;
 pub(crate) use spin::{Pace, Spinner, cpus, spin_then};
 pub(crate) use wait_list::{Turn, WaitList};
-pub(crate) use yielding::{Expecting, try_yield};
+pub(crate) use yielding::{Expecting, credit_yield, try_yield};

@@ -10,6 +10,8 @@ const COSTLY: Duration = Duration::from_micros(500);
 const SLOW: Duration = Duration::from_micros(40);
 /// This many slow yields in a row are costly. One may have let a batch begin.
 const SLOW_RUN: u8 = 3;
+/// A yield was not costly after all, if it brought a value for each this much of its length.
+const WORTH_OF_VALUE: Duration = Duration::from_nanos(100);
 /// After a costly yield, there are none for this many times as long.
 const ABSTAIN: u32 = 16;
 const MOST_ABSTAINED: Duration = Duration::from_millis(100);
@@ -26,11 +28,13 @@ pub(crate) enum Expecting {
 #[derive(Clone, Copy)]
 struct Record {
     none_until: Option<Instant>,
+    /// The length of the last.
+    lost: Duration,
     slow_run: u8,
 }
 
 impl Record {
-    const CLEAN: Self = Self { none_until: None, slow_run: 0 };
+    const CLEAN: Self = Self { none_until: None, lost: Duration::ZERO, slow_run: 0 };
 
     fn allows(self, now: Instant) -> bool {
         self.none_until.is_none_or(|until| until <= now)
@@ -41,7 +45,12 @@ impl Record {
         let slow_run = if slow { SLOW_RUN.min(self.slow_run + 1) } else { 0 };
         let costly = lost >= COSTLY || slow_run == SLOW_RUN;
         let none_until = costly.then(|| began + lost + MOST_ABSTAINED.min(ABSTAIN * lost));
-        Self { none_until, slow_run }
+        Self { none_until, lost, slow_run }
+    }
+
+    fn credited(self, values: usize) -> Self {
+        let worth = WORTH_OF_VALUE * u32::try_from(values).unwrap_or(u32::MAX);
+        if worth >= self.lost.max(COSTLY) { Self::CLEAN } else { self }
     }
 }
 
@@ -56,6 +65,12 @@ pub(crate) fn try_yield(expecting: Expecting) -> bool {
     std::thread::yield_now();
     RECORD.set(record.after(began, began.elapsed(), expecting));
     true
+}
+
+/// Says how many values this thread has found in a row. If its last yield went to their producer,
+/// it was well spent.
+pub(crate) fn credit_yield(values: usize) {
+    RECORD.set(RECORD.get().credited(values));
 }
 
 #[cfg(test)]
@@ -81,5 +96,13 @@ mod tests {
         assert!(allows_after(&[(3, OneValue), (130, OneValue), (130, OneValue)].repeat(100)));
         assert!(!allows_after(&[(130, OneValue); 300]));
         assert!(!allows_after(&[(3_000_000, More)]));
+    }
+
+    #[test]
+    fn a_long_yield_is_forgiven_only_for_a_long_stream() {
+        let (began, lost) = (Instant::now(), Duration::from_millis(2));
+        let record = Record::CLEAN.after(began, lost, More);
+        assert!(record.credited(60_000).allows(began + lost));
+        assert!(!record.credited(6_000).allows(began + lost));
     }
 }

@@ -11,7 +11,7 @@ use crate::pool::ready::{Hold, Source};
 use crate::pool::sampling::SLOW_TASK;
 use crate::pool::state::{Mark, Scout, State};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus};
+use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus, credit_yield};
 use crate::task::Job;
 
 /// Tasks this short are finished soonest by the workers already awake: another would only fight
@@ -103,6 +103,9 @@ impl Worker {
     /// Expects as many tasks as have come since the last search.
     fn pace(&self) -> Pace {
         let (streak, finished) = (self.streak.take(), self.engine.progress.finished());
+        if streak > CROWD_CHECK {
+            credit_yield(streak);
+        }
         let one_at_a_time = finished - self.finished_at_search.replace(finished) == 1;
         if one_at_a_time { Pace::EAGER } else { Pace::trailing(2 * streak) }
     }
