@@ -115,6 +115,27 @@ fn block_gives_up_at_its_timeout_and_not_before() {
 }
 
 #[test]
+fn submitters_behind_a_long_queue_wait_for_room_and_all_get_in() {
+    const SLOTS: usize = 20_000;
+    for fair in [false, true] {
+        let pool =
+            narrow(SLOTS).queue(QueueKind::Array).fair(fair).rejection(BLOCK).build().unwrap();
+        let gate = occupy(&pool, 1);
+        let submit = || (0..SLOTS).for_each(|_| pool.execute(|| ()).unwrap());
+        submit();
+        thread::scope(|scope| {
+            let _submitters = [(); 2].map(|()| scope.spawn(|| pool.execute(|| ()).unwrap()));
+            settles_to(2, || pool.stats().blocked);
+            assert_eq!(pool.stats().queued, SLOTS);
+            gate.open();
+            submit();
+        });
+        finish(&pool);
+        assert_eq!(pool.stats().completed, 2 * SLOTS as u64 + 3);
+    }
+}
+
+#[test]
 fn shutdown_wakes_every_blocked_submitter() {
     for shut_down in [Pool::shutdown, |pool: &Pool| drop(pool.shutdown_now())] {
         let (pool, gate) = full(narrow(1).rejection(BLOCK));
