@@ -81,8 +81,8 @@ impl Worker {
             *taken = Taken { job: Some(fork), stamp: None };
             return true;
         }
-        let pace = self.pace();
-        if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(pace, taken)) {
+        let streak = self.streak.take();
+        if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(streak, taken)) {
             return true;
         }
         let mut idle_since = None;
@@ -100,20 +100,21 @@ impl Worker {
         false
     }
 
-    /// Expects as many tasks as have come since the last search.
-    fn pace(&self) -> Pace {
-        let (streak, finished) = (self.streak.take(), self.engine.progress.finished());
-        if streak > CROWD_CHECK {
-            credit_yield(streak);
-        }
-        let one_at_a_time = finished - self.finished_at_search.replace(finished) == 1;
+    /// Expects as many tasks as have come since the last spin.
+    fn pace(&self, streak: usize) -> Pace {
+        let finished = self.engine.progress.finished();
+        let one_at_a_time = finished - self.finished_at_spin.replace(finished) == 1;
         if one_at_a_time { Pace::EAGER } else { Pace::trailing(2 * streak) }
     }
 
-    fn spin(&self, pace: Pace, taken: &mut Taken) -> bool {
+    fn spin(&self, streak: usize, taken: &mut Taken) -> bool {
         if MODELLED {
             return false;
         }
+        if streak > CROWD_CHECK {
+            credit_yield(streak);
+        }
+        let pace = self.pace(streak);
         let poll = || self.poll_or_steal(taken).then_some(());
         if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
             self.spinner.spin(pace, poll);

@@ -40,8 +40,8 @@ pub(super) struct Worker {
     is_scout: Cell<bool>,
     /// Tasks found waiting since the queue was last empty.
     streak: Cell<usize>,
-    /// How many tasks the pool had finished then.
-    finished_at_search: Cell<u64>,
+    /// How many tasks the pool had finished when this worker last spun.
+    finished_at_spin: Cell<u64>,
     /// The pool's progress when the streak last reached a multiple of `CROWD_CHECK`.
     mark: Cell<Option<Mark>>,
     /// The start of a stretch in which it was only getting in another worker's way.
@@ -124,7 +124,7 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
         tallies: Tallies::default(),
         is_scout: Cell::new(false),
         streak: Cell::new(0),
-        finished_at_search: Cell::new(0),
+        finished_at_spin: Cell::new(0),
         mark: Cell::new(None),
         crowding_since: Cell::new(None),
         reviewed: Cell::new(None),
