@@ -9,7 +9,8 @@
 //! 1. Each value has a *stamp*, greater than every stamp before it. The writer fills a slot and
 //!    then stores its stamp, releasing.
 //! 2. The slot at the head is full exactly if its stamp is greater than the last stamp passed.
-//!    A reused segment holds only older stamps, so readers never need to write to a slot.
+//!    A reused segment holds only older stamps, so readers never need to write to a slot, and
+//!    the writer may zero the stamp of any that it has yet to fill.
 //! 3. A full slot belongs to whoever holds the head lock. Passing it moves its value out.
 //! 4. The writer reuses a segment only when it has the last reference, so the head has left it.
 //! 5. Removal needs both ends. It leaves a hole, which readers skip; when holes outnumber
@@ -28,8 +29,8 @@ use crate::sync::{CheckedArc, Guard, Lock, MODELLED, UnsafeCell};
 
 const SLOTS: usize = if MODELLED { 2 } else { 256 };
 /// How far ahead the writer fetches slots: enough to cover a trip to another core's cache.
-const AHEAD: usize = 24;
-/// How many slots a reader fetches at a time.
+const AHEAD: usize = 24 + RUN;
+/// How many slots either end fetches at a time.
 const RUN: usize = 16;
 /// Segments kept for reuse by an idle queue that has reserved none.
 const SPARE_WHEN_IDLE: usize = 4;
@@ -240,6 +241,10 @@ impl<T> Fifo<T> {
             self.extend();
         }
         let slots = &self.tail.as_ref().expect("`extend` leaves a tail").slots;
+        if self.filled.is_multiple_of(RUN) {
+            // Some hosts ignore prefetches. Stores overlap the run's cache misses on those too.
+            slots.iter().skip(self.filled).take(RUN).for_each(|slot| slot.stamp.store(0, Relaxed));
+        }
         let slot = &slots[self.filled];
         // SAFETY: readers take the slot to be empty until its stamp is stored (rules 2 and 4).
         // The source is overwritten without being dropped, so the value has moved.
