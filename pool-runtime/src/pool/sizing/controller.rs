@@ -15,7 +15,7 @@ const CAUTIOUS: f64 = 1.34;
 const CONFIRMING: f64 = 0.7;
 /// Differences in throughput below this share are noise.
 const NOISE: f64 = 0.05;
-/// A change in throughput by this factor at one size means that the load has changed.
+/// A change by this factor at one size means that the load or the machine has changed.
 const SHIFT: f64 = 1.3;
 /// Spare threads over the fewest that measurement says will do.
 const HEADROOM: f64 = 1.15;
@@ -121,6 +121,8 @@ pub(super) struct Controller {
     patience: u32,
     last_probe_was_up: bool,
     wait_ratio: Option<f64>,
+    /// From the wait ratio of the last window.
+    estimate: Option<usize>,
     slack_ticks: u32,
     busiest: usize,
 }
@@ -169,6 +171,11 @@ impl Controller {
         let Window { elapsed, completed } = std::mem::take(&mut self.window);
         let now = Point { size: sample.size, rate: completed as f64 / elapsed.as_secs_f64() };
         let estimate = self.wait_ratio.map(|ratio| estimate(bounds.cpus, ratio));
+        // A stalled host looks like tasks that suddenly compute more, but only for one window.
+        let earlier = std::mem::replace(&mut self.estimate, estimate);
+        if earlier.zip(estimate).is_some_and(|(was, is)| was as f64 > SHIFT * is as f64) {
+            return None;
+        }
         match self.trial_from.take() {
             Some(from) if now.size != from.size => self.judge(from, now, bounds, estimate),
             _ => self.hold(now, bounds, estimate),
@@ -179,7 +186,7 @@ impl Controller {
         if let Some(estimate) =
             estimate.filter(|&estimate| now.size > 2 * estimate && now.size > bounds.min)
         {
-            self.steady = None;
+            self.start_over();
             return Some(Decision {
                 size: scale(estimate, HEADROOM).max(now.size / 4),
                 reason: Reason::CpuBound { estimate },

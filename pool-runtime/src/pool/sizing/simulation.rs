@@ -45,11 +45,14 @@ struct Machine {
     seed: u64,
     /// Whether the system says how threads spend their time.
     has_ratio: bool,
+    /// Whether the host takes the CPUs for most of the next tick, and bills that as computing.
+    stalls: bool,
 }
 
 impl Machine {
     fn new(cpus: usize, seed: u64) -> Self {
-        Self { controller: Controller::default(), cpus, size: cpus, seed, has_ratio: true }
+        let controller = Controller::default();
+        Self { controller, cpus, size: cpus, seed, has_ratio: true, stalls: false }
     }
 
     fn tick(&mut self, sample: Sample) {
@@ -65,6 +68,7 @@ impl Machine {
         for _ in 0..ticks {
             self.seed = self.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             let noise = 0.98 + 0.04 * (self.seed >> 40) as f64 / f64::from(1 << 24);
+            let noise = noise * if std::mem::take(&mut self.stalls) { 0.15 } else { 1.0 };
             let rate = load.rate(self.cpus, self.size);
             // A queue for a permit looks like waiting; a queue for a CPU does not.
             let queues = rate >= load.permits / load.waits;
@@ -135,6 +139,20 @@ fn it_follows_a_changing_load_down_and_up() {
             [SLEEPING, COMPUTING, MIXED, SLEEPING, Load::limited(4 * machine.cpus), SLEEPING, MIXED]
         {
             assert_settles(&mut machine, load, 10);
+        }
+    }
+}
+
+#[test]
+fn a_stall_of_the_machine_costs_no_threads() {
+    for load in [SLEEPING, MIXED] {
+        for mut machine in machines() {
+            machine.run(load, 3);
+            for _ in 0..20 {
+                machine.stalls = true;
+                let (share, ..) = machine.run(load, 3);
+                assert!(share >= 0.9, "{share} on {} CPUs: {load:?}", machine.cpus);
+            }
         }
     }
 }
