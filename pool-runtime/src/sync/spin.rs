@@ -12,6 +12,11 @@ const BUDGET: Duration = Duration::from_micros(30);
 const NEAR_MISS: Duration = Duration::from_micros(100);
 /// The time between yields, which let the awaited thread run if it shares this CPU.
 const YIELD_EVERY: Duration = Duration::from_micros(3);
+/// A yield this long let another thread run.
+const SWITCH: Duration = Duration::from_nanos(1500);
+/// After a yield that let the awaited thread run, up to this many waits begin with one. The next
+/// does not, in case the yields go to some other thread.
+const OPENING_YIELDS: u8 = u8::MAX;
 /// Eager polls between looks at the clock.
 const EAGER_POLLS: u32 = 16;
 /// After spins that fail, up to 2^this waits go straight to sleep.
@@ -85,6 +90,8 @@ pub(crate) struct Spinner {
     last_was_short: Cell<bool>,
     failures: Cell<u32>,
     skips: Cell<u32>,
+    /// How many more waits begin with a yield, for as long as each brings its value.
+    opening_yields: Cell<u8>,
 }
 
 impl Spinner {
@@ -94,6 +101,7 @@ impl Spinner {
             last_was_short: Cell::new(true),
             failures: Cell::new(0),
             skips: Cell::new(0),
+            opening_yields: Cell::new(0),
         }
     }
 
@@ -111,10 +119,13 @@ impl Spinner {
         let (mut waited, mut yielded) = (Duration::ZERO, Duration::ZERO);
         // The shortest waits are over before the clock is read.
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
+        let opening_yields = self.opening_yields.take();
         while waited < BUDGET {
-            if alone || waited - yielded >= YIELD_EVERY {
-                if !try_yield(pace.expecting) && alone {
-                    break;
+            let (opens, mut switched) = (opening_yields > 0 && waited.is_zero(), false);
+            if alone || opens || waited - yielded >= YIELD_EVERY {
+                match try_yield(pace.expecting) {
+                    None if alone => break,
+                    lost => switched = lost >= Some(SWITCH),
                 }
                 yielded = waited;
             }
@@ -124,6 +135,10 @@ impl Spinner {
             for _ in 0..if pace.trails() || alone { 1 } else { EAGER_POLLS } {
                 if let Some(value) = poll() {
                     self.failures.set(0);
+                    if switched && !pace.trails() {
+                        let left = opening_yields.checked_sub(1);
+                        self.opening_yields.set(left.unwrap_or(OPENING_YIELDS));
+                    }
                     return Some(value);
                 }
                 std::hint::spin_loop();
@@ -140,7 +155,7 @@ impl Spinner {
     /// woke it, which would otherwise have to wake it again for each value.
     pub fn step_aside<T>(&self, pace: Pace, poll: impl FnOnce() -> Option<T>) -> Option<T> {
         self.began.set(Some(Instant::now()));
-        (self.last_was_short.get() && try_yield(pace.expecting)).then(poll)?
+        (self.last_was_short.get() && try_yield(pace.expecting).is_some()).then(poll)?
     }
 
     pub fn woke(&self) {

@@ -55,7 +55,7 @@ fn acquire_contended(locked: &AtomicBool) {
             thread::yield_now();
         } else if attempt < BACKOFF_STEPS {
             (0..2 << attempt).for_each(|_| std::hint::spin_loop());
-        } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield(Expecting::More) {
+        } else if attempt >= BACKOFF_STEPS + YIELDS || try_yield(Expecting::More).is_none() {
             std::thread::sleep(SLEEP);
         }
         if locked.compare_exchange(false, true, Acquire, Relaxed).is_ok() {

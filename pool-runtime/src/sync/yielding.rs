@@ -56,15 +56,16 @@ impl Record {
 
 thread_local!(static RECORD: Cell<Record> = const { Cell::new(Record::CLEAN) });
 
-/// Yields, unless that has lately been costly on this thread. Returns whether it did.
-pub(crate) fn try_yield(expecting: Expecting) -> bool {
+/// Yields, unless that has lately been costly on this thread. Returns how long it took.
+pub(crate) fn try_yield(expecting: Expecting) -> Option<Duration> {
     let (record, began) = (RECORD.get(), Instant::now());
     if !record.allows(began) {
-        return false;
+        return None;
     }
     std::thread::yield_now();
-    RECORD.set(record.after(began, began.elapsed(), expecting));
-    true
+    let lost = began.elapsed();
+    RECORD.set(record.after(began, lost, expecting));
+    Some(lost)
 }
 
 /// Says how many values this thread has found in a row. If its last yield went to their producer,
