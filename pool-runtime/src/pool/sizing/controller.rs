@@ -177,14 +177,14 @@ impl Controller {
             return None;
         }
         match self.trial_from.take() {
-            Some(from) if now.size != from.size => self.judge(from, now, bounds, estimate),
-            _ => self.hold(now, bounds, estimate),
+            Some(from) if now.size != from.size => self.judge(from, now, bounds),
+            _ => self.hold(now, bounds),
         }
     }
 
-    fn hold(&mut self, now: Point, bounds: Bounds, estimate: Option<usize>) -> Option<Decision> {
+    fn hold(&mut self, now: Point, bounds: Bounds) -> Option<Decision> {
         if let Some(estimate) =
-            estimate.filter(|&estimate| now.size > 2 * estimate && now.size > bounds.min)
+            self.estimate.filter(|&estimate| now.size > 2 * estimate && now.size > bounds.min)
         {
             self.start_over();
             return Some(Decision {
@@ -202,17 +202,11 @@ impl Controller {
         }
         // Only the first step is bold: a fall in throughput may be a downstream in trouble.
         let step = if self.patience == 0 { BOLD } else { CAUTIOUS };
-        let up = (!self.last_probe_was_up).then(|| self.try_more(now, step, bounds, estimate));
+        let up = (!self.last_probe_was_up).then(|| self.try_more(now, step, bounds));
         up.flatten().or_else(|| self.try_fewer(now, CAUTIOUS, bounds)).or_else(|| self.rest())
     }
 
-    fn judge(
-        &mut self,
-        from: Point,
-        now: Point,
-        bounds: Bounds,
-        estimate: Option<usize>,
-    ) -> Option<Decision> {
+    fn judge(&mut self, from: Point, now: Point, bounds: Bounds) -> Option<Decision> {
         let (gain, growth) = (now.rate / from.rate, now.size as f64 / from.size as f64);
         if !(growth.min(1.0) / SHIFT..growth.max(1.0) * SHIFT).contains(&gain) {
             self.start_over();
@@ -220,7 +214,7 @@ impl Controller {
         }
         let next = if growth > 1.0 {
             if gain >= 1.0 + CONFIRMING * (growth - 1.0) {
-                return self.try_more(now, BOLD, bounds, estimate).or_else(|| self.rest());
+                return self.try_more(now, BOLD, bounds).or_else(|| self.rest());
             }
             // By Little's law, this many threads at the earlier pace give the new throughput.
             if gain > 1.0 + NOISE {
@@ -242,13 +236,8 @@ impl Controller {
         Some(Decision { size: next, reason: Reason::Unconfirmed { gain } })
     }
 
-    fn try_more(
-        &mut self,
-        now: Point,
-        step: f64,
-        bounds: Bounds,
-        estimate: Option<usize>,
-    ) -> Option<Decision> {
+    fn try_more(&mut self, now: Point, step: f64, bounds: Bounds) -> Option<Decision> {
+        let estimate = self.estimate;
         let useful =
             estimate.map_or(bounds.max, |estimate| (estimate as f64 * HEADROOM).round() as usize);
         let size = scale(now.size, step).min(useful).min(bounds.max);
