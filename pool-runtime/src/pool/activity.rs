@@ -88,9 +88,12 @@ impl Seat {
         *lock(&self.function) = function;
     }
 
-    #[inline]
-    pub fn begin_task(&self, since: Option<Moment>) {
+    pub fn set_since(&self, since: Option<Moment>) {
         self.since.store(since.map_or(UNKNOWN, |since| since.0), Relaxed);
+    }
+
+    #[inline]
+    pub fn begin_task(&self) {
         self.serial.add(1);
     }
 

@@ -12,7 +12,7 @@ use super::timers::Watch;
 use super::verdict::Verdict;
 use super::{Engine, PoolState};
 use crate::sync::{Guard, Moment, Parker, Turn};
-use crate::task::Job;
+use crate::task::{Job, MakeJob};
 
 /// More than the one that it adds, so that submitters catch up.
 const RELEASED_BY_SUBMITTER: usize = 2;
@@ -42,17 +42,20 @@ pub(super) enum Offer<'a> {
 }
 
 impl Engine {
-    /// The fast path: takes and queues a task with no options, if that is sure to be right.
+    /// The fast path: queues a task with no options, if that is sure to be right. Otherwise
+    /// returns it.
     #[inline(always)]
-    pub(super) fn try_enqueue(&self, job: &mut Option<Job>, priority: i32) {
+    pub(super) fn try_enqueue<J: MakeJob>(&self, job: J, priority: i32) -> Option<J> {
         let mut state = self.state.lock();
-        if state.accepted < state.limit {
-            state.submitted += 1;
-            state.enqueue_from(job, priority, &self.clock);
-            if state.may_recruit() {
-                self.recruit(state);
-            }
+        if state.accepted >= state.limit {
+            return Some(job);
         }
+        state.submitted += 1;
+        state.enqueue(job, priority, &self.clock);
+        if state.may_recruit() {
+            self.recruit(state);
+        }
+        None
     }
 
     /// As `try_enqueue`, for a task that must start within `timeout`.
@@ -69,7 +72,7 @@ impl Engine {
         if state.accepted < state.limit {
             state.submitted += 1;
             job.iter().for_each(|job| state.timers.watch(Watch::of(job)));
-            state.enqueue_from(job, priority, &self.clock);
+            state.enqueue(job, priority, &self.clock);
             if state.timers.will_wake_by(deadline) {
                 self.recruit(state)
             } else {

@@ -1,42 +1,45 @@
 //! Sends a task down a fast path if one is sure to be right, and otherwise to a `Submission`.
+//!
+//! The caller is a thread, which may have to wait or to run the task.
 
 use super::submission::{Caller, Submission, Submitted};
 use super::{Options, Pool, worker};
-use crate::task::Job;
+use crate::task::{CellRef, Context, Job, MakeJob, Site};
 
 impl Pool {
-    /// Takes the task in `job`, from a thread, which may have to wait or to run it.
-    #[inline(always)]
+    /// Takes any task. It comes as an `Option` so that it need not be copied into one.
+    #[inline(never)]
     pub(super) fn dispatch(
         &self,
-        job: &mut Option<Job>,
+        mut job: Option<Job>,
         options: Option<&mut Options>,
     ) -> Submitted {
-        self.try_fast_path(job, options.as_deref());
+        self.try_fast_path(&mut job, options.as_deref().unwrap_or(&Options::new()));
         if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
     }
 
-    /// Gives the task its context, and takes it if that needs no waiting.
+    /// Takes a task with no options and no cell. Inlined, this writes the closure from registers
+    /// straight into its slot. That is under the lock, so making the job must not allocate.
     #[inline(always)]
-    pub(super) fn try_fast_path(&self, job: &mut Option<Job>, options: Option<&Options>) {
-        match options {
-            None => self.try_without_options(job),
-            Some(options) => self.try_with_options(job, options),
+    pub(super) fn dispatch_inline(&self, job: impl MakeJob) -> Submitted {
+        if self.engine().steals() || self.adds_terms() {
+            return self.dispatch(Some(job.make()), None);
         }
+        self.finish_dispatch(self.engine().try_enqueue(job, 0))
     }
 
-    /// Not inlined, so that each pooled function costs only a call to this.
+    /// Takes a task with no options and a cell. One copy of this serves every function.
     #[inline(never)]
-    fn try_without_options(&self, job: &mut Option<Job>) {
-        let engine = self.engine();
-        Job::capture_context(job);
-        match engine.signals.queue_timeout() {
-            Some(timeout) => engine.try_enqueue_expiring(job, 0, timeout),
-            None => self.try_plain(job),
+    pub(super) fn dispatch_cell(&self, site: &'static Site, cell: CellRef) -> Submitted {
+        let job = move || Job::from_parts((site, cell));
+        if self.adds_terms() {
+            return self.dispatch(Some(job()), None);
         }
+        self.finish_dispatch(self.try_plain(job))
     }
 
-    fn try_with_options(&self, job: &mut Option<Job>, options: &Options) {
+    /// Gives the task its context, and takes it if that needs no waiting.
+    pub(super) fn try_fast_path(&self, job: &mut Option<Job>, options: &Options) {
         let engine = self.engine();
         let Options { priority, ref key, delay, queue_timeout, due, periodic } = *options;
         if !periodic {
@@ -47,8 +50,8 @@ impl Pool {
         }
         match (priority, delay, queue_timeout.or(engine.signals.queue_timeout())) {
             (Some(_), ..) if !engine.honours_priority => {}
-            (None, None, None) => self.try_plain(job),
-            (Some(priority), None, None) => engine.try_enqueue(job, priority),
+            (None, None, None) => _ = self.try_plain(job),
+            (Some(priority), None, None) => _ = engine.try_enqueue(job, priority),
             (_, None, Some(timeout)) => {
                 engine.try_enqueue_expiring(job, priority.unwrap_or(0), timeout)
             }
@@ -57,20 +60,30 @@ impl Pool {
         }
     }
 
+    /// Whether even a task with no options may need a deadline or a context.
     #[inline(always)]
-    fn try_plain(&self, job: &mut Option<Job>) {
+    fn adds_terms(&self) -> bool {
+        self.engine().signals.queue_timeout().is_some() || Context::is_possible()
+    }
+
+    /// Returns the task if no fast path takes it.
+    #[inline(always)]
+    fn try_plain<J: MakeJob>(&self, job: J) -> Option<J> {
         let engine = self.engine();
-        if !engine.steals() || !worker::fork(engine, job) {
-            engine.try_enqueue(job, 0);
+        let job = if engine.steals() { worker::fork(engine, job)? } else { job };
+        engine.try_enqueue(job, 0)
+    }
+
+    #[inline(always)]
+    fn finish_dispatch(&self, left: Option<impl MakeJob>) -> Submitted {
+        match left {
+            None => Ok(None),
+            Some(job) => self.dispatch_slowly(Some(job.make()), None),
         }
     }
 
     #[cold]
-    pub(super) fn dispatch_slowly(
-        &self,
-        job: &mut Option<Job>,
-        options: Option<&mut Options>,
-    ) -> Submitted {
+    fn dispatch_slowly(&self, job: Option<Job>, options: Option<&mut Options>) -> Submitted {
         let options = options.map(std::mem::take).unwrap_or_default();
         Submission::new(self, job, options, Caller::Thread).complete()
     }

@@ -48,7 +48,7 @@ pub(crate) struct Fixtures {
 
 /// Copies of state that hot paths read without the lock. They are written under it.
 pub(super) struct Signals {
-    /// Changes when workers must check whether they are still wanted.
+    /// Changes when workers must check whether they are still wanted. Never 0.
     pub review: AtomicU64,
     pub stopping: AtomicBool,
     /// A forked task could get a thread: one sleeps with no scout out, or one may be started.
@@ -93,7 +93,7 @@ impl Engine {
             progress: CachePadded::new(Progress::new()),
             spinners: CachePadded::new(AtomicUsize::new(0)),
             signals: Signals {
-                review: AtomicU64::new(0),
+                review: AtomicU64::new(1),
                 stopping: AtomicBool::new(false),
                 wants_thief: AtomicBool::new(true),
                 timings: AtomicBool::new(true),

@@ -15,7 +15,7 @@ use super::{Engine, PoolState};
 use crate::spec::Discipline;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Guard, Lock};
-use crate::task::{CellRef, Job, Place, Site};
+use crate::task::{CellRef, Job, MakeJob, Place, Site};
 
 /// Further forks go to the pool's queue, and so meet its capacity and rejection policy.
 const MAX_FORKS: usize = 1024;
@@ -48,13 +48,13 @@ impl Forks {
         self.len.get() as usize
     }
 
-    /// Takes the task in `job`, if there is room.
+    /// Takes a task, or returns it if there is no room.
     #[inline(always)]
-    pub fn push(&self, engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
+    pub fn push<J: MakeJob>(&self, engine: &Arc<Engine>, job: J) -> Option<J> {
         if self.len() >= MAX_FORKS || engine.signals.stopping.load(Relaxed) {
-            return false;
+            return Some(job);
         }
-        let Some((site, cell)) = Job::take_parts(job) else { return false };
+        let (site, cell) = job.make().into_parts();
         cell.set_place(Place::Forked);
         let mut deque = self.deque.lock();
         deque.push_back((site, cell));
@@ -64,7 +64,7 @@ impl Forks {
         if engine.signals.wants_thief.load(Relaxed) {
             engine.call_thief_or_settle(engine.state.lock());
         }
-        true
+        None
     }
 
     /// The newest fork.

@@ -419,7 +419,7 @@ fn the_fifo_reuses_segments_and_closes_holes_beside_a_reader() {
             let reader = fifo.reader();
             let pop = move |_| {
                 let mut value = None;
-                reader.lock().pop_into(&mut value, true, |_| ()).and(value)
+                reader.lock().pop_into(&mut value, || true, |_| ()).and(value)
             };
             let other = spawn(move || (0..4).filter_map(pop).collect::<Vec<u64>>());
             (1..=6).for_each(|n| fifo.push(n, n));

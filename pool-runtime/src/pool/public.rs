@@ -185,13 +185,14 @@ impl Pool {
         lasting: Option<&'static Self>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Task<T> {
-        let (job, handle) = Job::with_handle(site, task);
-        let mut job = Some(job);
-        self.try_fast_path(&mut job, options.as_deref());
-        let home = match lasting {
-            _ if job.is_some() => self.home_after(self.dispatch_slowly(&mut job, options)),
-            Some(pool) => Home::Lasting(pool.engine()),
-            None => self.home(),
+        let (cell, handle) = task::with_handle(task);
+        let submitted = match options {
+            None => self.dispatch_cell(site, cell),
+            options => self.dispatch(Some(Job::from_parts((site, cell))), options),
+        };
+        let home = match submitted {
+            Ok(None) => lasting.map_or_else(|| self.home(), |pool| Home::Lasting(pool.engine())),
+            submitted => self.home_after(submitted),
         };
         Task::new(site, handle, home)
     }
@@ -203,8 +204,13 @@ impl Pool {
         options: Option<&mut Options>,
         task: impl FnOnce() -> R + Send + 'static,
     ) -> Result<(), TaskError> {
-        self.dispatch(&mut Some(Job::detached(site, task)), options)
-            .map_or_else(Refused::into_result, |_| Ok(()))
+        let is_small = Job::is_inline_for(&task);
+        let job = move || Job::detached(site, task);
+        match options {
+            None if is_small => self.dispatch_inline(job),
+            options => self.dispatch(Some(job()), options),
+        }
+        .map_or_else(Refused::into_result, |_| Ok(()))
     }
 
     /// Submits one run of a schedule. It complains as a detached task does, but can be cancelled.
@@ -214,9 +220,9 @@ impl Pool {
         options: &mut Options,
         run: impl FnOnce() -> Option<String> + Send + 'static,
     ) -> Result<Revoker, TaskError> {
-        let mut job = Some(Job::detached(site, move || run().map_or(Ok(()), Err)));
-        let cell = Job::share(&mut job).expect("there is a job").clone();
-        self.dispatch(&mut job, Some(options)).map_or_else(Refused::into_result, |_| Ok(()))?;
+        let (site, cell) = Job::detached(site, move || run().map_or(Ok(()), Err)).into_parts();
+        self.dispatch(Some(Job::second(site, &cell)), Some(options))
+            .map_or_else(Refused::into_result, |_| Ok(()))?;
         Ok(Revoker { site, cell, home: self.home() })
     }
 
@@ -228,7 +234,7 @@ impl Pool {
         task: impl FnOnce() -> T + Send,
     ) -> Result<T, TaskError> {
         task::scoped(site, &self.engine().name, task, |job, cell| {
-            match self.dispatch(&mut Some(job), options) {
+            match self.dispatch(Some(job), options) {
                 Ok(moved) => {
                     wait::for_borrower(moved.as_ref().unwrap_or(self).engine(), site, cell)
                 }
@@ -244,12 +250,12 @@ impl Pool {
         options: Options,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, TaskError> {
-        let (job, handle) = Job::with_handle(site, task);
-        let mut job = Some(job);
-        self.try_fast_path(&mut job, Some(&options));
+        let (cell, handle) = task::with_handle(task);
+        let mut job = Some(Job::from_parts((site, cell)));
+        self.try_fast_path(&mut job, &options);
         let mut submitted = Ok(None);
         if job.is_some() {
-            let mut submission = Submission::new(self, &mut job, options, Caller::Future);
+            let mut submission = Submission::new(self, job, options, Caller::Future);
             submitted = std::future::poll_fn(|cx| submission.step(Some(cx.waker()))).await;
         }
         let mut task = CancelOnDrop(Task::new(site, handle, self.home_after(submitted)));

@@ -59,10 +59,12 @@ impl Sampler {
 }
 
 /// A queued task's arrival: unique, increasing, and no earlier than the last time sampled.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stamp(pub u64);
 
 impl Stamp {
+    /// For a task that did not come through the queue.
+    pub const NONE: Self = Self(0);
     const SAMPLED: u64 = 1;
 
     #[inline]

@@ -46,7 +46,7 @@ use super::timers::Timers;
 use super::{PoolState, Resize, Setup};
 use crate::spec::{DEFAULT_CAPACITY, Discipline, Growth, Spec};
 use crate::sync::{Clock, Moment, Parker, WaitList, thread};
-use crate::task::{CellRef, Job, Place};
+use crate::task::{CellRef, Job, MakeJob, Place};
 
 /// Where a new task can go.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,7 +128,7 @@ impl State {
             limit: 0,
             finished: 0,
             submitted: 0,
-            stamp: Stamp::default(),
+            stamp: Stamp::NONE,
             sampler: Sampler::default(),
             scout: None,
             fan_out: 0,
@@ -281,12 +281,8 @@ impl State {
     }
 
     /// Makes a task runnable, whether or not there is room.
-    pub fn enqueue(&mut self, job: Job, priority: i32, clock: &Clock) {
-        self.enqueue_from(&mut Some(job), priority, clock);
-    }
-
     #[inline(always)]
-    pub fn enqueue_from(&mut self, job: &mut Option<Job>, priority: i32, clock: &Clock) {
+    pub fn enqueue(&mut self, job: impl MakeJob, priority: i32, clock: &Clock) {
         let stamp = self.next_stamp(clock);
         self.ready.push(stamp, job, priority);
         self.accepted += 1;
@@ -296,14 +292,9 @@ impl State {
     /// the waker to be woken is returned.
     #[must_use]
     #[inline]
-    pub fn release(
-        &mut self,
-        job: &mut Option<Job>,
-        priority: i32,
-        clock: &Clock,
-    ) -> Option<Waker> {
-        let waiter = job.as_ref().and_then(Job::cell).and_then(CellRef::take_waker);
-        self.enqueue_from(job, priority, clock);
+    pub fn release(&mut self, job: Job, priority: i32, clock: &Clock) -> Option<Waker> {
+        let waiter = job.cell().and_then(CellRef::take_waker);
+        self.enqueue(job, priority, clock);
         waiter
     }
 
@@ -320,8 +311,9 @@ impl State {
         while released < most
             && self.timers.delayed.may_have_due(now)
             && let Some(priority) = self.timers.delayed.pop_due(now, &mut job)
+            && let Some(job) = job.take()
         {
-            wakers.extend(self.release(&mut job, priority, clock));
+            wakers.extend(self.release(job, priority, clock));
             released += 1;
         }
         released
@@ -357,7 +349,7 @@ impl State {
         let promised = self.threads.saturating_sub(self.load()).min(jobs.len());
         for job in jobs.drain(..promised) {
             self.stamp = self.stamp.next(None);
-            self.ready.push(self.stamp, &mut Some(job), 0);
+            self.ready.push(self.stamp, job, 0);
             self.accepted += 1;
         }
         jobs.into_iter().chain(self.lanes.drain()).collect()

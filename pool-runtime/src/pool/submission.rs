@@ -62,7 +62,7 @@ fn nap_behind(backlog: usize) -> Option<Duration> {
 
 impl<'a> Submission<'a> {
     /// Takes a task that no fast path took. That attempt gave it its context.
-    pub fn new(pool: &'a Pool, job: &mut Option<Job>, options: Options, caller: Caller) -> Self {
+    pub fn new(pool: &'a Pool, mut job: Option<Job>, options: Options, caller: Caller) -> Self {
         let engine = pool.engine();
         let mut terms = Terms {
             priority: options.priority.unwrap_or(0),
@@ -76,17 +76,17 @@ impl<'a> Submission<'a> {
             && !terms.periodic
         {
             let from = terms.due.unwrap_or_else(|| engine.clock.now());
-            Job::set_deadline(job, *terms.deadline.insert(from + timeout));
+            Job::set_deadline(&mut job, *terms.deadline.insert(from + timeout));
         }
         if let Some(key) = &terms.key
-            && let Some(cell) = Job::share(job)
+            && let Some(cell) = Job::share(&mut job)
         {
             let guard = Box::new(LaneGuard::new(engine, key.clone(), cell));
             cell.edit_extras(|extras| extras.guard = Some(guard));
         }
         Self {
             pool: Cow::Borrowed(pool),
-            job: job.take(),
+            job,
             terms,
             caller,
             counted: false,

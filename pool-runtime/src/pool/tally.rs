@@ -12,7 +12,7 @@ use super::ledger::{Account, Share};
 use super::sampling::{SLOW_TASK, Sampler, Stamp};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Moment, cpus};
-use crate::task::{Ending, Site};
+use crate::task::{Outcome, Site};
 
 /// How often a worker with slow tasks takes the pool's lock to have arrivals timed again.
 const RESAMPLE_EVERY: Duration = Duration::from_millis(5);
@@ -53,15 +53,10 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// The time, if this run is to be timed. A task that was not queued has no `stamp`.
+    /// Whether the next run is left out of the run times.
     #[inline(always)]
-    pub fn begin(&self, engine: &Engine, stamp: Option<Stamp>) -> Option<Moment> {
-        let skipped = self.sample(Sampler::skips);
-        if skipped && !stamp.is_some_and(Stamp::is_sampled) {
-            None
-        } else {
-            self.begin_timed(engine, stamp, skipped)
-        }
+    pub fn skips(&self) -> bool {
+        self.sample(Sampler::skips)
     }
 
     #[inline(always)]
@@ -70,34 +65,30 @@ impl Tally {
         (ask(&mut sampler), self.sampler.set(sampler)).0
     }
 
-    #[cold]
-    fn begin_timed(&self, engine: &Engine, stamp: Option<Stamp>, skipped: bool) -> Option<Moment> {
-        if !self.flush_if_off(engine) {
+    /// Records the task's wait, if that is known. Returns the time, if its run `is_timed`.
+    pub fn begin(&self, engine: &Engine, stamp: Stamp, is_timed: bool) -> Option<Moment> {
+        if !(is_timed || stamp.is_sampled()) || !self.flush_if_off(engine) {
             return None;
         }
-        let now = if skipped {
-            engine.clock.now()
-        } else {
+        let now = if is_timed {
             self.sample(|sampler| sampler.take(&engine.clock, self.crowd.get()))
+        } else {
+            engine.clock.now()
         };
-        if stamp.is_none_or(Stamp::is_sampled) {
-            let waited = stamp.map_or(Duration::ZERO, |stamp| now - stamp.moment());
+        if stamp == Stamp::NONE || stamp.is_sampled() {
+            let waited = if stamp.is_sampled() { now - stamp.moment() } else { Duration::ZERO };
             self.queue_wait.record(&self.account.queue_wait, self.completed.get(), waited);
         }
-        (!skipped).then_some(now)
+        is_timed.then_some(now)
     }
 
-    #[inline(always)]
-    pub fn end(&self, engine: &Engine, began: Option<Moment>, ending: Ending) {
+    pub fn end(&self, engine: &Engine, began: Option<Moment>, outcome: &Outcome) {
         if let Some(began) = began {
             self.end_timed(engine, began);
         }
-        if let Some(failure) = ending.into_failure() {
-            self.account.note(&failure);
-        }
+        self.account.note(outcome);
     }
 
-    #[cold]
     fn end_timed(&self, engine: &Engine, began: Moment) {
         let now = engine.clock.now();
         let time = now - began;

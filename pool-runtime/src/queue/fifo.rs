@@ -29,9 +29,9 @@ use crate::sync::{CheckedArc, Guard, Lock, MODELLED, UnsafeCell};
 
 const SLOTS: usize = if MODELLED { 2 } else { 256 };
 /// How far ahead the writer fetches slots: enough to cover a trip to another core's cache.
-const AHEAD: usize = 24 + RUN;
+const AHEAD: usize = 2 * RUN;
 /// How many slots either end fetches at a time.
-const RUN: usize = 16;
+const RUN: usize = if MODELLED { SLOTS } else { 16 };
 /// Segments kept for reuse by an idle queue that has reserved none.
 const SPARE_WHEN_IDLE: usize = 4;
 
@@ -79,20 +79,32 @@ impl<T> Head<T> {
     /// The first slot that holds a value, and its stamp.
     #[inline(always)]
     fn front(&mut self) -> Option<(u64, &Slot<T>)> {
+        if self.index >= SLOTS || self.holes > 0 {
+            self.pass_gaps();
+        }
+        self.full_slot()
+    }
+
+    #[inline(always)]
+    fn full_slot(&self) -> Option<(u64, &Slot<T>)> {
+        let slot = self.segment.as_ref()?.slots.get(self.index)?;
+        let stamp = slot.stamp.load(Acquire);
+        (stamp > self.passed).then_some((stamp, slot))
+    }
+
+    /// Moves on past holes and the ends of segments. A slot that is filled later is no hole, since
+    /// making one needs the head.
+    #[cold]
+    fn pass_gaps(&mut self) -> Option<()> {
         loop {
             if self.index >= SLOTS {
-                self.enter_next_segment()?;
-            }
-            let slot = &self.segment.as_ref()?.slots[self.index];
-            let stamp = slot.stamp.load(Acquire);
-            if stamp <= self.passed {
-                return None;
+                let next = self.segment.as_ref()?.next.lock().take()?;
+                (self.segment, self.index) = (Some(next), 0);
             }
             // SAFETY: the slot is full (rule 2), and we hold the head (rule 3).
-            if self.holes == 0 || slot.value.with(|it| unsafe { (*it).assume_init_ref().is_some() })
-            {
-                return Some((stamp, &self.segment.as_ref()?.slots[self.index]));
-            }
+            let is_hole =
+                |slot: &Slot<T>| slot.value.with(|it| unsafe { (*it).assume_init_ref().is_none() });
+            let (stamp, _) = self.full_slot().filter(|(_, slot)| is_hole(slot))?;
             (self.passed, self.index, self.holes) = (stamp, self.index + 1, self.holes - 1);
         }
     }
@@ -112,13 +124,6 @@ impl<T> Head<T> {
     fn pop(&mut self) -> Option<(u64, T)> {
         let mut value = None;
         self.pop_into(&mut value).zip(value)
-    }
-
-    #[cold]
-    fn enter_next_segment(&mut self) -> Option<()> {
-        let next = self.segment.as_ref()?.next.lock().take()?;
-        (self.segment, self.index) = (Some(next), 0);
-        Some(())
     }
 
     /// Fetches the run of slots after next, and shows `warm` the values in the next run. Fetching
@@ -164,11 +169,11 @@ impl<T> Reading<'_, T> {
     pub fn pop_into(
         &mut self,
         out: &mut Option<T>,
-        long: bool,
+        long: impl Fn() -> bool,
         warm: impl FnMut(&T),
     ) -> Option<u64> {
         let stamp = self.0.pop_into(out)?;
-        if long && self.0.index.is_multiple_of(RUN) {
+        if self.0.index.is_multiple_of(RUN) && long() {
             self.0.look_ahead(warm);
         }
         Some(stamp)
@@ -182,7 +187,7 @@ pub(crate) struct Fifo<T> {
     /// Slots filled in `tail`; `SLOTS` if there is no tail.
     filled: usize,
     last_stamp: u64,
-    pushed: u64,
+    segments_begun: u64,
     /// Oldest first. The head may have left some at the front.
     segments: VecDeque<CheckedArc<Segment<T>>>,
     spare: Vec<CheckedArc<Segment<T>>>,
@@ -197,7 +202,7 @@ impl<T> Fifo<T> {
             tail: None,
             filled: SLOTS,
             last_stamp: 0,
-            pushed: 0,
+            segments_begun: 0,
             segments: VecDeque::new(),
             spare: Vec::new(),
             reserved: 0,
@@ -215,7 +220,7 @@ impl<T> Fifo<T> {
     }
 
     pub fn len(&self) -> usize {
-        (self.pushed - self.head.0.lock().gone) as usize
+        (self.pushed() - self.head.0.lock().gone) as usize
     }
 
     pub fn last_stamp(&self) -> u64 {
@@ -228,35 +233,42 @@ impl<T> Fifo<T> {
     }
 
     pub fn push(&mut self, stamp: u64, value: T) {
-        self.push_from(stamp, &mut Some(value));
+        self.push_with(stamp, || value);
     }
 
-    /// Moves a value straight from where it was made. Each copy on the way would stall on the
-    /// stores before it, which costs as much as the lock.
+    /// Makes the value where it will lie. A copy would stall on the stores that made it, which
+    /// costs more than the lock.
     #[inline(always)]
-    pub fn push_from(&mut self, stamp: u64, value: &mut Option<T>) {
-        assert!(value.is_some());
+    pub fn push_with(&mut self, stamp: u64, make: impl FnOnce() -> T) {
         assert!(stamp > self.last_stamp, "stamps must increase");
-        if self.filled >= SLOTS {
+        if self.filled.is_multiple_of(RUN) {
+            self.begin_run();
+        }
+        let filled = self.filled % SLOTS;
+        let slot = &self.tail.as_ref().expect("a run has a segment").slots[filled];
+        // SAFETY: readers take the slot to be empty until its stamp is stored (rules 2 and 4).
+        slot.value.with_mut(|it| unsafe { it.cast::<Option<T>>().write(Some(make())) });
+        slot.stamp.store(stamp, Release);
+        (self.filled, self.last_stamp) = (filled + 1, stamp);
+    }
+
+    /// Takes the next slots from other cores, and asks for those of a later run.
+    #[inline(never)]
+    fn begin_run(&mut self) {
+        if self.filled == SLOTS {
             self.extend();
         }
         let slots = &self.tail.as_ref().expect("`extend` leaves a tail").slots;
-        if self.filled.is_multiple_of(RUN) {
-            // Some hosts ignore prefetches. Stores overlap the run's cache misses on those too.
-            slots.iter().skip(self.filled).take(RUN).for_each(|slot| slot.stamp.store(0, Relaxed));
-        }
-        let slot = &slots[self.filled];
-        // SAFETY: readers take the slot to be empty until its stamp is stored (rules 2 and 4).
-        // The source is overwritten without being dropped, so the value has moved.
-        slot.value.with_mut(|it| unsafe {
-            it.cast::<Option<T>>().copy_from_nonoverlapping(value, 1);
-            std::ptr::from_mut(value).write(None);
-        });
-        slot.stamp.store(stamp, Release);
+        // Some hosts ignore prefetches. Stores overlap the run's cache misses on those too.
+        slots[self.filled..][..RUN].iter().for_each(|slot| slot.stamp.store(0, Relaxed));
         let ahead = self.filled + AHEAD;
-        let later = slots.get(ahead).or_else(|| self.spare.last()?.slots.get(ahead - SLOTS));
-        later.inspect(|slot| platform::prefetch_for_write(*slot));
-        (self.filled, self.last_stamp, self.pushed) = (self.filled + 1, stamp, self.pushed + 1);
+        let later = if ahead < SLOTS { Some(slots) } else { self.spare.last().map(|it| &it.slots) };
+        let later = later.into_iter().flat_map(|slots| &slots[ahead % SLOTS..][..RUN]);
+        later.for_each(|slot| platform::prefetch_for_write(slot));
+    }
+
+    fn pushed(&self) -> u64 {
+        (self.segments_begun * SLOTS as u64 + self.filled as u64) - SLOTS as u64
     }
 
     #[cold]
@@ -274,7 +286,7 @@ impl<T> Fifo<T> {
             None => self.head.0.lock().segment = Some(segment.clone()),
         }
         self.segments.push_back(segment);
-        self.filled = 0;
+        (self.filled, self.segments_begun) = (0, self.segments_begun + 1);
     }
 
     /// Moves the segments that the head has left to `spare`.
@@ -340,7 +352,7 @@ impl<T> Fifo<T> {
         }
         let removed = removed?;
         (head.holes, head.gone) = (head.holes + 1, head.gone + 1);
-        let sparse = head.holes as u64 > self.pushed - head.gone + SLOTS as u64;
+        let sparse = head.holes as u64 > self.pushed() - head.gone + SLOTS as u64;
         drop(head);
         if sparse {
             self.close_holes();
@@ -358,7 +370,7 @@ impl<T> Fifo<T> {
         self.segments.clear();
         self.spare.clear();
         let last_stamp = std::mem::take(&mut self.last_stamp);
-        (self.tail, self.filled, self.pushed) = (None, SLOTS, 0);
+        (self.tail, self.filled, self.segments_begun) = (None, SLOTS, 0);
         values.into_iter().for_each(|(stamp, value)| self.push(stamp, value));
         self.last_stamp = last_stamp;
     }

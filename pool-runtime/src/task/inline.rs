@@ -73,7 +73,7 @@ impl Drop for InlineFn {
     }
 }
 
-const fn fits<F>() -> bool {
+pub(super) const fn fits<F>() -> bool {
     size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::cell::{self, Claimant};
-use super::inline::{Complaint, InlineFn};
+use super::inline::{self, Complaint, InlineFn};
 use super::{CellRef, Context, Failure, Handle, Place, Site, Sole, TaskError};
 use crate::sync::Moment;
 use crate::{report, unwind};
@@ -92,23 +92,25 @@ impl Job {
         Self { site, body: Body::Inline(run) }
     }
 
+    /// Whether `detached` needs no allocation for this closure.
     #[inline(always)]
-    pub fn with_handle<T: Send + 'static>(
-        site: &'static Site,
-        run: impl FnOnce() -> T + Send + 'static,
-    ) -> (Self, Handle<T>) {
-        let (cell, handle) = cell::new(move |_: &mut Complaint| run());
-        (Self { site, body: Body::Shared(cell) }, handle)
+    pub const fn is_inline_for<F>(_: &F) -> bool {
+        inline::fits::<F>()
     }
 
-    /// The site and cell of the job in `slot`, which is given one if need be. Two words travel in
-    /// registers, where a whole job does not.
+    /// The job's site and cell, which it is given if need be. Two words travel in registers, where
+    /// a whole job does not.
+    #[inline(always)]
+    pub fn into_parts(self) -> (&'static Site, CellRef) {
+        match self.body {
+            Body::Shared(cell) => (self.site, cell),
+            Body::Inline(run) => (self.site, make_cell(run)),
+        }
+    }
+
     #[inline(always)]
     pub fn take_parts(slot: &mut Option<Self>) -> Option<(&'static Site, CellRef)> {
-        match slot.take()? {
-            Self { site, body: Body::Shared(cell) } => Some((site, cell)),
-            Self { site, body: Body::Inline(run) } => Some((site, make_cell(run))),
-        }
+        Some(slot.take()?.into_parts())
     }
 
     #[inline(always)]
@@ -195,11 +197,8 @@ impl Job {
     /// Takes the sole right to run or fail the task. `None` if someone else has it.
     #[inline(always)]
     pub fn claim(self) -> Option<Claim> {
-        let cell = match self.body {
-            Body::Inline(run) => make_cell(run),
-            Body::Shared(cell) => cell,
-        };
-        Some(Claim { site: self.site, claimant: cell.claim().ok()? })
+        let (site, cell) = self.into_parts();
+        Some(Claim { site, claimant: cell.claim().ok()? })
     }
 
     /// Runs the job in `slot`, which has no cell, where it lies.
@@ -214,9 +213,51 @@ impl Job {
     }
 }
 
+/// A job, or what one is made from. Made only where it will lie, a job is never copied, and a
+/// copy would stall on the stores before it.
+pub(crate) trait MakeJob: Sized {
+    fn make(self) -> Job;
+
+    #[inline(always)]
+    fn make_at(self, place: Place) -> Job {
+        let job = self.make();
+        job.set_place(place);
+        job
+    }
+}
+
+impl MakeJob for Job {
+    #[inline(always)]
+    fn make(self) -> Job {
+        self
+    }
+}
+
+impl MakeJob for &mut Option<Job> {
+    #[inline(always)]
+    fn make(self) -> Job {
+        self.take().expect("there is a task")
+    }
+}
+
+impl<F: FnOnce() -> Job> MakeJob for F {
+    #[inline(always)]
+    fn make(self) -> Job {
+        self()
+    }
+}
+
 #[inline(never)]
 fn make_cell(run: InlineFn) -> CellRef {
     cell::new(move |complaint: &mut Complaint| run.call(complaint)).0
+}
+
+/// A task's cell, and the handle that reads it.
+#[inline(always)]
+pub(crate) fn with_handle<T: Send + 'static>(
+    run: impl FnOnce() -> T + Send + 'static,
+) -> (CellRef, Handle<T>) {
+    cell::new(move |_: &mut Complaint| run())
 }
 
 /// Lends `body` a job that borrows, and its cell. Returns only once the closure is gone.
@@ -277,8 +318,8 @@ impl Ending {
     }
 
     #[inline]
-    pub fn into_failure(self) -> Option<Box<Outcome>> {
-        self.0
+    pub fn is_failure(&self) -> bool {
+        self.0.is_some()
     }
 }
 

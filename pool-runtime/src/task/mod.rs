@@ -14,7 +14,7 @@ pub(crate) use cell::{CellRef, Handle, Sole, running};
 pub(crate) use context::{Context, Scope, WeakScope};
 pub(crate) use error::Cause;
 pub use error::{Failure, TaskError, WaitResult};
-pub(crate) use job::{Claim, Ending, Job, scoped};
+pub(crate) use job::{Claim, Ending, Job, MakeJob, scoped, with_handle};
 pub use job::{Detached, Outcome};
 pub(crate) use place::{Place, ThreadToken};
 pub use site::Site;

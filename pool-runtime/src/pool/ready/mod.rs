@@ -12,7 +12,7 @@ use super::sampling::Stamp;
 use crate::queue::{Buckets, Fifo, Linked, Reader, Reading};
 use crate::spec::{self, QueueKind, Spec};
 use crate::sync::{Guard, MODELLED};
-use crate::task::{CellRef, Job, Place};
+use crate::task::{CellRef, Job, MakeJob, Place};
 
 const _: () =
     assert!(MODELLED || size_of::<(u64, Option<Job>)>() <= 64, "a slot is one cache line");
@@ -33,22 +33,22 @@ pub(super) enum Source {
 /// A worker's hold on its source, which keeps other workers out.
 pub(super) trait Hold {
     /// Moves the next task into `job`, which is empty. The queue may be thought to be `long`.
-    fn take_into(&mut self, job: &mut Option<Job>, long: bool) -> Option<Stamp>;
+    fn take_into(&mut self, job: &mut Option<Job>, long: impl Fn() -> bool) -> Stamp;
 }
 
 impl Hold for Reading<'_, Job> {
     #[inline(always)]
-    fn take_into(&mut self, job: &mut Option<Job>, long: bool) -> Option<Stamp> {
-        self.pop_into(job, long, Job::prefetch).map(Stamp)
+    fn take_into(&mut self, job: &mut Option<Job>, long: impl Fn() -> bool) -> Stamp {
+        self.pop_into(job, long, Job::prefetch).map_or(Stamp::NONE, Stamp)
     }
 }
 
 impl Hold for Guard<'_, Order> {
     #[inline(always)]
-    fn take_into(&mut self, job: &mut Option<Job>, _: bool) -> Option<Stamp> {
-        let (stamp, next) = self.pop()?;
+    fn take_into(&mut self, job: &mut Option<Job>, _: impl Fn() -> bool) -> Stamp {
+        let Some((stamp, next)) = self.pop() else { return Stamp::NONE };
         *job = Some(next);
-        Some(stamp)
+        stamp
     }
 }
 
@@ -101,7 +101,7 @@ impl Ready {
         {
             return custom.offer((stamp, job), priority, insists);
         }
-        self.push(stamp, &mut Some(job), priority);
+        self.push(stamp, job, priority);
         Ok(())
     }
 
@@ -113,11 +113,11 @@ impl Ready {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, stamp: Stamp, job: &mut Option<Job>, priority: i32) {
-        job.iter().for_each(|job| job.set_place(Place::Queued(stamp.0)));
+    pub fn push(&mut self, stamp: Stamp, job: impl MakeJob, priority: i32) {
+        let place = Place::Queued(stamp.0);
         match self {
-            Self::Fifo(fifo) => fifo.push_from(stamp.0, job),
-            Self::Sorted(sorted) => sorted.push(stamp, job, priority),
+            Self::Fifo(fifo) => fifo.push_with(stamp.0, || job.make_at(place)),
+            Self::Sorted(sorted) => sorted.push(stamp, job.make_at(place), priority),
         }
     }
 

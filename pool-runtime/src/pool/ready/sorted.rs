@@ -65,8 +65,8 @@ impl Sorted {
     }
 
     #[inline(never)]
-    pub fn push(&mut self, stamp: Stamp, job: &mut Option<Job>, priority: i32) {
-        self.inbox.push_from(stamp.0, &mut job.take().map(|job| (priority, job)));
+    pub fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
+        self.inbox.push_with(stamp.0, || (priority, job));
         self.arrivals = self.arrivals.wrapping_add(1);
         // A user's queue is told of each task as it arrives.
         if self.is_custom
@@ -86,7 +86,7 @@ impl Sorter {
     pub fn lock(&self) -> Guard<'_, Order> {
         let mut order = self.0.order.lock();
         let (mut inbox, mut arrival, mut is_long) = (self.0.inbox.lock(), None, false);
-        while let Some(stamp) = inbox.pop_into(&mut arrival, is_long, |(_, job)| job.prefetch())
+        while let Some(stamp) = inbox.pop_into(&mut arrival, || is_long, |(_, job)| job.prefetch())
             && let Some((priority, job)) = arrival.take()
         {
             order.push(Stamp(stamp), job, priority);

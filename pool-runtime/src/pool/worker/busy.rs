@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use super::observe::Depth;
 use super::{CROWD_CHECK, Taken, Worker};
+use crate::platform;
+use crate::pool::Engine;
 use crate::pool::forks::Fork;
-use crate::pool::ready::{Hold, Sorter, Source};
+use crate::pool::ready::{Hold, Source};
 use crate::pool::sampling::Stamp;
 use crate::pool::tally::Tally;
 use crate::pool::verdict::Verdict;
-use crate::pool::{Engine, TaskInfo};
 use crate::spec::Discipline;
-use crate::sync::Moment;
-use crate::task::{CellRef, Claim, Ending, Job, Place, Site, Sole};
-use crate::{platform, report};
+use crate::task::{CellRef, Claim, Job, Place, Site, Sole};
 
 /// What a worker did with a task, before its handle is told.
 enum Ran {
@@ -41,55 +41,68 @@ impl Ran {
 
 impl Worker {
     /// Runs tasks for as long as the queue has more of the same function.
-    #[inline(never)]
     pub(super) fn run_series(&self, tally: &Tally, taken: &mut Taken) {
+        match &self.source {
+            _ if self.engine.steals() => {
+                self.run_each(tally, taken, |next, ran| self.finish_then_poll(next, tally, ran))
+            }
+            Source::Fifo(reader) => self.run_each(
+                tally,
+                taken,
+                #[inline(always)]
+                move |next, ran| self.finish_holding(|| reader.lock(), next, tally, ran),
+            ),
+            Source::Sorted(sorter) => self.run_each(tally, taken, |next, ran| {
+                self.finish_holding(|| sorter.lock(), next, tally, ran)
+            }),
+        }
+    }
+
+    /// `finish` counts this worker as free, resolves its task, and takes the next if there is one.
+    #[inline(never)]
+    fn run_each(&self, tally: &Tally, taken: &mut Taken, finish: impl Fn(&mut Taken, Ran)) {
+        let site = tally.site;
         loop {
             let Taken { job, stamp } = taken;
             if job.as_ref().is_some_and(|job| job.cell().is_none()) {
-                let began = self.before(tally, *stamp, true);
-                let ending = Job::run_inline(job, tally.site, &self.engine.name);
-                self.after(tally, began, ending, true);
-                self.finish_and_poll(taken, tally, Ran::Detached);
+                self.observe(tally, *stamp, Depth::Outermost, || {
+                    Job::run_inline(job, site, &self.engine.name)
+                });
+                finish(taken, Ran::Detached);
             } else {
-                let ran = self.run_shared(tally, Job::take_parts(job), *stamp, true);
-                self.finish_and_poll(taken, tally, ran);
+                let ran = self.run_shared(tally, Job::take_parts(job), *stamp, Depth::Outermost);
+                finish(taken, ran);
             }
             let Some(next) = &taken.job else { return };
+            let is_same = std::ptr::eq(next.site(), site);
             self.streak.set(self.streak.get().wrapping_add(1));
             if self.streak.get().is_multiple_of(CROWD_CHECK) {
                 self.check_crowding();
             }
-            if !std::ptr::eq(next.site(), tally.site) {
+            if !is_same {
                 return;
             }
         }
     }
 
-    /// Counts this worker as free, resolves its task, and takes the next if there is one.
-    #[inline(always)]
-    fn finish_and_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
-        // Another worker may have it, and the queue's lock. Both are then fetched at once.
-        platform::prefetch_for_write(&*self.engine.progress);
-        match &self.source {
-            _ if self.engine.steals() => self.finish_then_poll(next, tally, ran),
-            Source::Fifo(reader) => self.finish_holding(reader.lock(), next, tally, ran),
-            Source::Sorted(sorter) => self.finish_sorted(sorter, next, tally, ran),
-        }
-    }
-
-    #[inline(never)]
-    fn finish_sorted(&self, sorter: &Sorter, next: &mut Taken, tally: &Tally, ran: Ran) {
-        self.finish_holding(sorter.lock(), next, tally, ran);
-    }
-
     /// One hold of the queue usually does it all.
     #[inline(always)]
-    fn finish_holding(&self, mut hold: impl Hold, next: &mut Taken, tally: &Tally, ran: Ran) {
-        let awaited = self.engine.progress.finish_chained();
+    fn finish_holding<H: Hold>(
+        &self,
+        lock: impl FnOnce() -> H,
+        next: &mut Taken,
+        tally: &Tally,
+        ran: Ran,
+    ) {
+        let progress = &*self.engine.progress;
+        // Another worker may have it, and the queue's lock. Both are then fetched at once.
+        platform::prefetch_for_write(progress);
+        let mut hold = lock();
+        let awaited = progress.finish_chained();
         // No task is taken while a waker has still to be called.
         let left = ran.conclude_quietly(tally);
         if left.is_none() && self.is_reviewed() {
-            next.stamp = hold.take_into(&mut next.job, self.streak.get() > 0);
+            next.stamp = hold.take_into(&mut next.job, || self.streak.get() > 0);
         }
         drop(hold);
         if awaited {
@@ -101,7 +114,7 @@ impl Worker {
     /// The same in steps. A worker that has a fork to go on with is not free.
     #[inline(never)]
     fn finish_then_poll(&self, next: &mut Taken, tally: &Tally, ran: Ran) {
-        *next = Taken { job: self.seat.forks.pop(), stamp: None };
+        *next = Taken { job: self.seat.forks.pop(), stamp: Stamp::NONE };
         if next.job.is_none() {
             self.engine.finish();
         }
@@ -113,13 +126,7 @@ impl Worker {
 
     /// Claims a task that has a cell and, unless it has expired, runs it.
     #[inline(always)]
-    fn run_shared(
-        &self,
-        tally: &Tally,
-        task: Option<Fork>,
-        stamp: Option<Stamp>,
-        shown: bool,
-    ) -> Ran {
+    fn run_shared(&self, tally: &Tally, task: Option<Fork>, stamp: Stamp, depth: Depth) -> Ran {
         let Some(mut claim) = task.map(Job::from_parts).and_then(Job::claim) else {
             return Ran::Nothing;
         };
@@ -127,41 +134,24 @@ impl Worker {
             claim.set_error(self.engine.condemn(claim.site(), &Verdict::EXPIRED));
             return Ran::TooLate(claim);
         }
-        self.run_claimed(tally, &mut claim, stamp, shown);
+        self.run_claimed(tally, &mut claim, stamp, depth);
         Ran::Shared(claim)
     }
 
     #[inline(always)]
-    fn run_claimed(&self, tally: &Tally, claim: &mut Claim, stamp: Option<Stamp>, shown: bool) {
-        let began = self.before(tally, stamp, shown);
-        let ending = claim.run(&self.engine.name);
-        // A destructor may take any time, so it runs while the worker still counts as busy.
-        claim.drop_unread_result();
-        self.after(tally, began, ending, shown);
-    }
-
-    /// Returns the time, if the task is timed. One inside another task is not `shown` in status.
-    #[inline(always)]
-    fn before(&self, tally: &Tally, stamp: Option<Stamp>, shown: bool) -> Option<Moment> {
-        let began = tally.begin(&self.engine, stamp);
-        if shown {
-            self.seat.begin_task(began);
-        }
-        if !self.engine.hooks.is_empty() {
-            self.engine.call_task_hooks(tally.site, None);
-        }
-        began
-    }
-
-    #[inline(always)]
-    fn after(&self, tally: &Tally, began: Option<Moment>, ending: Ending, shown: bool) {
-        if !self.engine.hooks.is_empty() {
-            self.engine.call_task_hooks(tally.site, Some(&ending));
-        }
-        if shown {
-            self.seat.end_task();
-        }
-        tally.end(&self.engine, began, ending);
+    fn run_claimed(&self, tally: &Tally, claim: &mut Claim, stamp: Stamp, depth: Depth) {
+        self.observe(
+            tally,
+            stamp,
+            depth,
+            #[inline(always)]
+            || {
+                let ending = claim.run(&self.engine.name);
+                // A destructor may take any time, so it runs while the worker still counts as busy.
+                claim.drop_unread_result();
+                ending
+            },
+        );
     }
 
     #[inline(always)]
@@ -175,7 +165,7 @@ impl Worker {
                 return false;
             }
         };
-        self.run_claimed(&tally, &mut claim, None, false);
+        self.run_claimed(&tally, &mut claim, Stamp::NONE, Depth::Nested);
         tally.complete();
         claim.resolve_alone(&mut handle);
         true
@@ -184,7 +174,7 @@ impl Worker {
     /// Runs a task within the current one.
     #[inline(never)]
     fn run_inside(&self, tally: &Tally, task: Option<Fork>) {
-        drop(self.run_shared(tally, task, None, false).conclude_quietly(tally));
+        drop(self.run_shared(tally, task, Stamp::NONE, Depth::Nested).conclude_quietly(tally));
     }
 
     pub(super) fn help(&self, site: &'static Site, cell: &CellRef) -> bool {
@@ -205,19 +195,6 @@ impl Worker {
 }
 
 impl Engine {
-    #[cold]
-    fn call_task_hooks(&self, site: &'static Site, ending: Option<&Ending>) {
-        let task = TaskInfo::new(&self.name, site);
-        for hooks in &self.hooks {
-            match ending {
-                None => report::contain("a `before_task` hook", || hooks.before_task(&task)),
-                Some(ending) => report::contain("an `after_task` hook", || {
-                    hooks.after_task(&task, ending.outcome())
-                }),
-            };
-        }
-    }
-
     /// Takes a task out of the queue, unless it is held back by a key or a delay.
     fn withdraw_runnable(self: &Arc<Self>, cell: &CellRef) -> Option<CellRef> {
         let mut state = self.state.lock();

@@ -8,7 +8,7 @@ use crate::platform;
 use crate::pool::PoolState;
 use crate::pool::activity::Seat;
 use crate::pool::ready::{Hold, Source};
-use crate::pool::sampling::SLOW_TASK;
+use crate::pool::sampling::{SLOW_TASK, Stamp};
 use crate::pool::state::{Mark, Scout, State};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus, credit_yield};
@@ -53,22 +53,22 @@ impl Worker {
         let last = self.mark.replace(Some(now)).filter(|_| self.streak.get() > CROWD_CHECK);
         if let Some(last) = last.filter(|last| shared(last) && now.is_brisk(*last, 2)) {
             self.crowding_since.set(Some(last));
-            self.reviewed.set(None);
+            self.reviewed.set(0);
         }
     }
 
     /// Takes a task from the queue, if there is one.
     pub(super) fn poll(&self, taken: &mut Taken) -> bool {
         taken.stamp = match &self.source {
-            Source::Fifo(reader) => reader.lock().take_into(&mut taken.job, false),
-            Source::Sorted(sorter) => sorter.lock().take_into(&mut taken.job, false),
+            Source::Fifo(reader) => reader.lock().take_into(&mut taken.job, || false),
+            Source::Sorted(sorter) => sorter.lock().take_into(&mut taken.job, || false),
         };
         taken.job.is_some()
     }
 
     fn poll_or_steal(&self, taken: &mut Taken) -> bool {
         if !self.poll(taken) && self.engine.steals() {
-            *taken = Taken { job: self.engine.steal(), stamp: None };
+            *taken = Taken { job: self.engine.steal(), stamp: Stamp::NONE };
         }
         taken.job.is_some()
     }
@@ -78,7 +78,7 @@ impl Worker {
         // The destructor of an unread result may have forked after the worker counted as free.
         if let Some(fork) = self.seat.forks.pop() {
             self.engine.state.lock().accepted += 1;
-            *taken = Taken { job: Some(fork), stamp: None };
+            *taken = Taken { job: Some(fork), stamp: Stamp::NONE };
             return true;
         }
         let streak = self.streak.take();
@@ -134,7 +134,7 @@ impl Worker {
         self.tallies.flush(engine);
         let mut state = engine.state.lock();
         loop {
-            self.reviewed.set(Some(engine.signals.review.load(Relaxed)));
+            self.reviewed.set(engine.signals.review.load(Relaxed));
             let outdated = !Arc::ptr_eq(&self.setup, &state.setup)
                 && !self.setup.has_same_threads(&state.setup);
             if outdated || state.threads > state.ceiling {

@@ -1,8 +1,9 @@
-//! A worker's life: `idle` finds a task, sleeps and retires, and `busy` runs it. The rules that
-//! they follow are in `state`.
+//! A worker's life: `idle` finds a task, sleeps and retires, `busy` runs it, and `observe` times
+//! it. The rules that they follow are in `state`.
 
 mod busy;
 mod idle;
+mod observe;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use super::{Engine, Setup};
 use crate::report;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Parker, Scoped, Spinner, per_thread};
-use crate::task::{CellRef, Job, Site, Sole};
+use crate::task::{CellRef, Job, MakeJob, Site, Sole};
 
 /// A worker checks whether it is needed after each this many tasks in a row.
 const CROWD_CHECK: usize = 1024;
@@ -37,6 +38,7 @@ pub(super) struct Worker {
     parker: Arc<Parker>,
     spinner: Spinner,
     tallies: Tallies,
+    has_hooks: bool,
     is_scout: Cell<bool>,
     /// Tasks found waiting since the queue was last empty.
     streak: Cell<usize>,
@@ -46,8 +48,8 @@ pub(super) struct Worker {
     mark: Cell<Option<Mark>>,
     /// The start of a stretch in which it was only getting in another worker's way.
     crowding_since: Cell<Option<Mark>>,
-    /// The last value of `Signals::review` acted on.
-    reviewed: Cell<Option<u64>>,
+    /// The last value of `Signals::review` acted on, or 0 to ask for a review.
+    reviewed: Cell<u64>,
 }
 
 /// Calls `act` if this thread is one of `engine`'s workers.
@@ -76,13 +78,16 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 }
 
 /// Takes a task for this thread, if it is a worker of this work-stealing pool and has room.
+/// Otherwise returns it.
 #[inline(always)]
-pub(super) fn fork(engine: &Arc<Engine>, job: &mut Option<Job>) -> bool {
-    with(
-        engine,
+pub(super) fn fork<J: MakeJob>(engine: &Arc<Engine>, job: J) -> Option<J> {
+    with_any(
         #[inline(always)]
-        |worker| worker.seat.forks.push(engine, job),
-    ) == Some(true)
+        |worker| match worker.filter(|worker| Arc::ptr_eq(&worker.engine, engine)) {
+            Some(worker) => worker.seat.forks.push(engine, job),
+            None => Some(job),
+        },
+    )
 }
 
 /// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
@@ -122,12 +127,13 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
         parker: Parker::new(),
         spinner: Spinner::new(),
         tallies: Tallies::default(),
+        has_hooks: !engine.hooks.is_empty(),
         is_scout: Cell::new(false),
         streak: Cell::new(0),
         finished_at_spin: Cell::new(0),
         mark: Cell::new(None),
         crowding_since: Cell::new(None),
-        reviewed: Cell::new(None),
+        reviewed: Cell::new(0),
     };
     for hooks in &engine.hooks {
         report::contain("a `thread_start` hook", || hooks.thread_start(&engine.name));
@@ -143,16 +149,14 @@ pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
 }
 
 /// The task that a worker has taken. It is run where it lies: moving it costs more than that.
-#[derive(Default)]
 struct Taken {
     job: Option<Job>,
-    /// `None` if the task did not come through the queue.
-    stamp: Option<Stamp>,
+    stamp: Stamp,
 }
 
 impl Worker {
     fn work(&self, first: Option<Job>) {
-        let mut taken = Taken { job: first, stamp: None };
+        let mut taken = Taken { job: first, stamp: Stamp::NONE };
         let mut shown = None;
         while taken.job.is_some() || self.search(&mut taken) {
             let Some(site) = taken.job.as_ref().map(Job::site) else { continue };
@@ -166,6 +170,6 @@ impl Worker {
     /// Whether nothing has changed that could make this worker unwanted.
     #[inline(always)]
     fn is_reviewed(&self) -> bool {
-        self.reviewed.get() == Some(self.engine.signals.review.load(Relaxed))
+        self.reviewed.get() == self.engine.signals.review.load(Relaxed)
     }
 }
