@@ -18,14 +18,23 @@ impl Pool {
         if job.is_none() { Ok(None) } else { self.dispatch_slowly(job, options) }
     }
 
-    /// Takes a task with no options and no cell. Inlined, this writes the closure from registers
-    /// straight into its slot. That is under the lock, so making the job must not allocate.
+    /// Takes a task with no cell. Inlined, this writes the closure from registers straight into its
+    /// slot. That is under the lock, so making the job must not allocate.
     #[inline(always)]
-    pub(super) fn dispatch_inline(&self, job: impl MakeJob) -> Submitted {
-        if self.engine().steals() || self.adds_terms() {
-            return self.dispatch(Some(job.make()), None);
+    pub(super) fn dispatch_inline(
+        &self,
+        job: impl MakeJob,
+        options: Option<&mut Options>,
+    ) -> Submitted {
+        let engine = self.engine();
+        let priority = match &options {
+            None => (!engine.steals()).then_some(0),
+            Some(options) => options.sole_priority().filter(|_| engine.honours_priority),
+        };
+        match priority.filter(|_| !self.adds_terms()) {
+            Some(priority) => self.finish_dispatch(engine.try_enqueue(job, priority), options),
+            None => self.dispatch(Some(job.make()), options),
         }
-        self.finish_dispatch(self.engine().try_enqueue(job, 0))
     }
 
     /// Takes a task with no options and a cell. One copy of this serves every function.
@@ -35,7 +44,7 @@ impl Pool {
         if self.adds_terms() {
             return self.dispatch(Some(job()), None);
         }
-        self.finish_dispatch(self.try_plain(job))
+        self.finish_dispatch(self.try_plain(job), None)
     }
 
     /// Gives the task its context, and takes it if that needs no waiting.
@@ -75,10 +84,14 @@ impl Pool {
     }
 
     #[inline(always)]
-    fn finish_dispatch(&self, left: Option<impl MakeJob>) -> Submitted {
+    fn finish_dispatch(
+        &self,
+        left: Option<impl MakeJob>,
+        options: Option<&mut Options>,
+    ) -> Submitted {
         match left {
             None => Ok(None),
-            Some(job) => self.dispatch_slowly(Some(job.make()), None),
+            Some(job) => self.dispatch_slowly(Some(job.make()), options),
         }
     }
 

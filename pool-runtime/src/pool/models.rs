@@ -418,8 +418,10 @@ fn the_fifo_reuses_segments_and_closes_holes_beside_a_reader() {
             let mut fifo = crate::queue::Fifo::new();
             let reader = fifo.reader();
             let pop = move |_| {
-                let mut value = None;
-                reader.lock().pop_into(&mut value, || true, |_| ()).and(value)
+                let mut reading = reader.lock();
+                let value = reading.front()?.take();
+                reading.look_ahead(|| true, |_| ());
+                Some(value)
             };
             let other = spawn(move || (0..4).filter_map(pop).collect::<Vec<u64>>());
             (1..=6).for_each(|n| fifo.push(n, n));

@@ -42,6 +42,23 @@ impl Options {
         Self { queue_timeout: Some(timeout), ..self }
     }
 
+    /// The task's priority, if nothing else is said about it.
+    #[inline(always)]
+    pub(super) fn sole_priority(&self) -> Option<i32> {
+        let Self {
+            priority,
+            key: None,
+            delay: None,
+            queue_timeout: None,
+            due: None,
+            periodic: false,
+        } = self
+        else {
+            return None;
+        };
+        Some(priority.unwrap_or(0))
+    }
+
     /// One run of a schedule.
     pub(crate) fn periodic(due: Moment) -> Self {
         Self { due: Some(due), periodic: true, ..Self::default() }

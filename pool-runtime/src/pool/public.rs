@@ -206,9 +206,10 @@ impl Pool {
     ) -> Result<(), TaskError> {
         let is_small = Job::is_inline_for(&task);
         let job = move || Job::detached(site, task);
-        match options {
-            None if is_small => self.dispatch_inline(job),
-            options => self.dispatch(Some(job()), options),
+        if is_small {
+            self.dispatch_inline(job, options)
+        } else {
+            self.dispatch(Some(job()), options)
         }
         .map_or_else(Refused::into_result, |_| Ok(()))
     }

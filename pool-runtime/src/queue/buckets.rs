@@ -32,31 +32,33 @@ impl<T> Buckets<T> {
         self.members.len()
     }
 
-    pub fn next_slot(&self) -> u32 {
-        self.members.next_slot()
-    }
-
     pub fn oldest(&self) -> Option<(u32, &T)> {
         self.members.iter().next().map(|(slot, member)| (slot, &member.value))
     }
 
-    #[inline]
-    pub fn push(&mut self, priority: i32, value: T) {
-        let slot = self.next_slot();
-        self.members.push_back(Member { value, priority, earlier: slot, later: slot });
+    /// `make` is given the value's slot.
+    #[inline(always)]
+    pub fn push(&mut self, priority: i32, make: impl FnOnce(u32) -> T) {
+        let slot = self.members.next_slot();
+        self.members.push_back_with(|| Member {
+            value: make(slot),
+            priority,
+            earlier: slot,
+            later: slot,
+        });
         let first = *self.firsts.entry(priority).or_insert(slot);
         let last = self.members[first].earlier;
         self.link(last, slot);
         self.link(slot, first);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let (_, &first) = self.firsts.last_key_value()?;
         self.remove_if(first, |_| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
         let &Member { priority, earlier, later, .. } =
             self.members.get(slot).filter(|member| is_it(&member.value))?;

@@ -76,13 +76,13 @@ impl<T> Head<T> {
         Self { segment: None, index: 0, passed: 0, gone: 0, holes: 0 }
     }
 
-    /// The first slot that holds a value, and its stamp.
     #[inline(always)]
-    fn front(&mut self) -> Option<(u64, &Slot<T>)> {
+    fn front(&mut self) -> Option<Front<'_, T>> {
         if self.index >= SLOTS || self.holes > 0 {
             self.pass_gaps();
         }
-        self.full_slot()
+        let (stamp, slot) = self.full_slot()?;
+        Some(Front { stamp, slot, head: self })
     }
 
     #[inline(always)]
@@ -109,21 +109,8 @@ impl<T> Head<T> {
         }
     }
 
-    /// Moves the first value into `out`, which is empty, and returns its stamp.
-    #[inline(always)]
-    fn pop_into(&mut self, out: &mut Option<T>) -> Option<u64> {
-        debug_assert!(out.is_none());
-        let (stamp, slot) = self.front()?;
-        // SAFETY: the slot is full, and the next line passes it, so it is not read again.
-        slot.value
-            .with(|value| unsafe { value.cast::<Option<T>>().copy_to_nonoverlapping(out, 1) });
-        (self.passed, self.index, self.gone) = (stamp, self.index + 1, self.gone + 1);
-        Some(stamp)
-    }
-
     fn pop(&mut self) -> Option<(u64, T)> {
-        let mut value = None;
-        self.pop_into(&mut value).zip(value)
+        self.front().map(|front| (front.stamp, front.take()))
     }
 
     /// Fetches the run of slots after next, and shows `warm` the values in the next run. Fetching
@@ -149,6 +136,47 @@ impl<T> Head<T> {
     }
 }
 
+/// The first value in a queue, still in its slot.
+pub(crate) struct Front<'a, T> {
+    pub stamp: u64,
+    /// Full and no hole, in the segment that `head` keeps alive.
+    slot: *const Slot<T>,
+    head: &'a mut Head<T>,
+}
+
+impl<T> Front<'_, T> {
+    #[inline(always)]
+    pub fn value(&self) -> &T {
+        // SAFETY: the slot has a value, and we hold the head (rule 3).
+        unsafe { (*self.slot).value.with(|it| (*it).assume_init_ref().as_ref().unwrap_unchecked()) }
+    }
+
+    #[inline(always)]
+    pub fn take(self) -> T {
+        // SAFETY: the slot is passed, so it is not read again.
+        let value = unsafe { std::ptr::read(self.value()) };
+        self.pass();
+        value
+    }
+
+    /// As `take`, in one copy. `out` is empty.
+    #[inline(always)]
+    pub fn move_into(self, out: &mut Option<T>) {
+        debug_assert!(out.is_none());
+        // SAFETY: as for `value` and `take`.
+        unsafe {
+            (*self.slot).value.with(|it| it.cast::<Option<T>>().copy_to_nonoverlapping(out, 1))
+        };
+        self.pass();
+    }
+
+    #[inline(always)]
+    fn pass(self) {
+        let head = self.head;
+        (head.passed, head.index, head.gone) = (self.stamp, head.index + 1, head.gone + 1);
+    }
+}
+
 /// The reading end of a [`Fifo`].
 pub(crate) struct Reader<T>(Arc<CachePadded<Lock<Head<T>>>>);
 
@@ -163,20 +191,18 @@ impl<T> Reader<T> {
 pub(crate) struct Reading<'a, T>(Guard<'a, Head<T>>);
 
 impl<T> Reading<'_, T> {
-    /// Moves the first value into `out`, which is empty, and returns its stamp. If the queue is
-    /// thought to be `long`, also calls `warm` on values further back.
     #[inline(always)]
-    pub fn pop_into(
-        &mut self,
-        out: &mut Option<T>,
-        long: impl Fn() -> bool,
-        warm: impl FnMut(&T),
-    ) -> Option<u64> {
-        let stamp = self.0.pop_into(out)?;
+    pub fn front(&mut self) -> Option<Front<'_, T>> {
+        self.0.front()
+    }
+
+    /// Follows the taking of a value. If the queue is thought to be `long`, now and then calls
+    /// `warm` on values further back.
+    #[inline(always)]
+    pub fn look_ahead(&self, long: impl Fn() -> bool, warm: impl FnMut(&T)) {
         if self.0.index.is_multiple_of(RUN) && long() {
             self.0.look_ahead(warm);
         }
-        Some(stamp)
     }
 }
 
@@ -318,10 +344,7 @@ impl<T> Fifo<T> {
     }
 
     pub fn peek<R>(&mut self, read: impl FnOnce(u64, &T) -> R) -> Option<R> {
-        let mut head = self.head.0.lock();
-        let (stamp, slot) = head.front()?;
-        // SAFETY: the slot is full, and we hold the head.
-        slot.value.with(|it| unsafe { (*it).assume_init_ref() }.as_ref().map(|it| read(stamp, it)))
+        self.head.0.lock().front().map(|front| read(front.stamp, front.value()))
     }
 
     /// Removes the first value with a stamp of at least `from` for which `decide` gives

@@ -39,7 +39,11 @@ pub(super) trait Hold {
 impl Hold for Reading<'_, Job> {
     #[inline(always)]
     fn take_into(&mut self, job: &mut Option<Job>, long: impl Fn() -> bool) -> Stamp {
-        self.pop_into(job, long, Job::prefetch).map_or(Stamp::NONE, Stamp)
+        let Some(front) = self.front() else { return Stamp::NONE };
+        let stamp = Stamp(front.stamp);
+        front.move_into(job);
+        self.look_ahead(long, Job::prefetch);
+        stamp
     }
 }
 
@@ -47,7 +51,7 @@ impl Hold for Guard<'_, Order> {
     #[inline(always)]
     fn take_into(&mut self, job: &mut Option<Job>, _: impl Fn() -> bool) -> Stamp {
         let Some((stamp, next)) = self.pop() else { return Stamp::NONE };
-        *job = Some(next);
+        job.get_or_insert(next);
         stamp
     }
 }
@@ -117,7 +121,7 @@ impl Ready {
         let place = Place::Queued(stamp.0);
         match self {
             Self::Fifo(fifo) => fifo.push_with(stamp.0, || job.make_at(place)),
-            Self::Sorted(sorted) => sorted.push(stamp, job.make_at(place), priority),
+            Self::Sorted(sorted) => sorted.push(stamp, || job.make_at(place), priority),
         }
     }
 

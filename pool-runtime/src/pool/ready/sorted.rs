@@ -13,7 +13,7 @@ use super::custom::Custom;
 use crate::pool::sampling::Stamp;
 use crate::queue::{Buckets, Fifo, Linked, Reader};
 use crate::sync::{Guard, Lock};
-use crate::task::{CellRef, Job, Place};
+use crate::task::{CellRef, Job, MakeJob, Place};
 
 /// Every this many arrivals, a submitter that finds as many in the inbox empties it. So that never
 /// takes long, and few tasks have the inbox's slots, which are two cache lines each.
@@ -64,9 +64,14 @@ impl Sorted {
         self.sorter.lock()
     }
 
+    #[inline(always)]
+    pub fn push(&mut self, stamp: Stamp, make: impl FnOnce() -> Job, priority: i32) {
+        self.inbox.push_with(stamp.0, || (priority, make()));
+        self.count_arrival();
+    }
+
     #[inline(never)]
-    pub fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
-        self.inbox.push_with(stamp.0, || (priority, job));
+    fn count_arrival(&mut self) {
         self.arrivals = self.arrivals.wrapping_add(1);
         // A user's queue is told of each task as it arrives.
         if self.is_custom
@@ -85,11 +90,11 @@ impl Sorter {
     /// The order, with every task that has arrived. Other workers wait until it is dropped.
     pub fn lock(&self) -> Guard<'_, Order> {
         let mut order = self.0.order.lock();
-        let (mut inbox, mut arrival, mut is_long) = (self.0.inbox.lock(), None, false);
-        while let Some(stamp) = inbox.pop_into(&mut arrival, || is_long, |(_, job)| job.prefetch())
-            && let Some((priority, job)) = arrival.take()
-        {
-            order.push(Stamp(stamp), job, priority);
+        let (mut inbox, mut is_long) = (self.0.inbox.lock(), false);
+        while let Some(front) = inbox.front() {
+            let (stamp, priority) = (Stamp(front.stamp), front.value().0);
+            order.push(stamp, || front.take().1, priority);
+            inbox.look_ahead(|| is_long, |(_, job)| job.prefetch());
             is_long = true;
         }
         order
@@ -105,22 +110,20 @@ impl Order {
         }
     }
 
-    #[inline]
-    fn push(&mut self, stamp: Stamp, job: Job, priority: i32) {
+    #[inline(always)]
+    fn push(&mut self, stamp: Stamp, job: impl MakeJob, priority: i32) {
+        let entry = |job: _, slot: u32| (stamp, MakeJob::make_at(job, Place::Queued(slot.into())));
         match self {
             Self::Lifo(list) => {
-                job.set_place(Place::Queued(list.next_slot().into()));
-                list.push_back((stamp, job));
+                let slot = list.next_slot();
+                list.push_back_with(|| entry(job, slot));
             }
-            Self::Priority(buckets) => {
-                job.set_place(Place::Queued(buckets.next_slot().into()));
-                buckets.push(priority, (stamp, job));
-            }
-            Self::Custom(custom) => _ = custom.offer((stamp, job), priority, true),
+            Self::Priority(buckets) => buckets.push(priority, |slot| entry(job, slot)),
+            Self::Custom(custom) => _ = custom.offer((stamp, job.make()), priority, true),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Entry> {
         match self {
             Self::Lifo(list) => list.remove(list.last()?),
