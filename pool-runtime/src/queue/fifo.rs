@@ -9,9 +9,10 @@
 //! 1. Each value has a *stamp*, greater than every stamp before it. The writer fills a slot and
 //!    then stores its stamp, releasing.
 //! 2. The slot at the head is full exactly if its stamp is greater than the last stamp passed.
-//!    A reused segment holds only older stamps, so readers never need to write to a slot, and
+//!    A reused segment holds only older stamps, so readers never need to empty a slot, and
 //!    the writer may zero the stamp of any that it has yet to fill.
-//! 3. A full slot belongs to whoever holds the head lock. Passing it moves its value out.
+//! 3. A full slot belongs to whoever holds the head lock. Passing it moves its value out. A reader
+//!    that has seen it full may store its stamp again; the lock orders later readers after that.
 //! 4. The writer reuses a segment only when it has the last reference, so the head has left it.
 //! 5. Removal needs both ends. It leaves a hole, which readers skip; when holes outnumber
 //!    values, the queue is rebuilt without them.
@@ -40,6 +41,13 @@ struct Slot<T> {
     stamp: AtomicU64,
     /// Initialised while the slot is full. `None` is a hole.
     value: UnsafeCell<MaybeUninit<Option<T>>>,
+}
+
+impl<T> Slot<T> {
+    #[inline(always)]
+    fn prefetch(&self) {
+        platform::prefetch_for_write(self);
+    }
 }
 
 struct Segment<T> {
@@ -127,9 +135,12 @@ impl<T> Head<T> {
         };
         let full = |slots: &&[Slot<T>]| slots[RUN - 1].stamp.load(Acquire) > self.passed;
         let Some(near) = run(1).filter(full) else { return };
-        run(3).inspect(|slots| platform::prefetch(&slots[RUN - 1]));
-        run(2).filter(full).into_iter().flatten().for_each(|slot| platform::prefetch(slot));
+        run(3).inspect(|slots| slots[RUN - 1].prefetch());
+        run(2).filter(full).into_iter().flatten().for_each(Slot::prefetch);
         for slot in near {
+            // The write takes the line from the writer's cache. One left in both is not fetched by
+            // the writer's next prefetch, and costs it three times as much to get back.
+            slot.stamp.store(slot.stamp.load(Relaxed), Relaxed);
             // SAFETY: the last slot of the run is full, so all are; and we hold the head.
             slot.value.with(|value| unsafe { (*value).assume_init_ref() }.as_ref().map(&mut warm));
         }
@@ -285,12 +296,12 @@ impl<T> Fifo<T> {
             self.extend();
         }
         let slots = &self.tail.as_ref().expect("`extend` leaves a tail").slots;
-        // Some hosts ignore prefetches. Stores overlap the run's cache misses on those too.
+        // A prefetch does nothing for a line that a reader shares. These stores miss together.
         slots[self.filled..][..RUN].iter().for_each(|slot| slot.stamp.store(0, Relaxed));
         let ahead = self.filled + AHEAD;
         let later = if ahead < SLOTS { Some(slots) } else { self.spare.last().map(|it| &it.slots) };
         let later = later.into_iter().flat_map(|slots| &slots[ahead % SLOTS..][..RUN]);
-        later.for_each(|slot| platform::prefetch_for_write(slot));
+        later.for_each(Slot::prefetch);
     }
 
     fn pushed(&self) -> u64 {
@@ -306,7 +317,7 @@ impl<T> Fifo<T> {
         let missing = self.reserved.saturating_sub(self.segments.len() + self.spare.len());
         self.spare.extend((0..missing).map(|_| Segment::new()));
         let segment = self.spare.pop().unwrap_or_else(Segment::new);
-        segment.slots.iter().take(AHEAD).for_each(|slot| platform::prefetch_for_write(slot));
+        segment.slots.iter().take(AHEAD).for_each(Slot::prefetch);
         match self.tail.replace(segment.clone()) {
             Some(full) => *full.next.lock() = Some(segment.clone()),
             None => self.head.0.lock().segment = Some(segment.clone()),
