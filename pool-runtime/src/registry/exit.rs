@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
 
-use super::Registry;
 use crate::pool::{self, Engine, Pool, PoolState};
 use crate::report;
 use crate::spec::DEFAULT_SHUTDOWN_TIMEOUT;
@@ -20,6 +19,9 @@ const NAMED: usize = 8;
 static POOLS: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 /// Work has been abandoned: the process must not wait again, and must not claim success.
 static FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Reads the process's `shutdown_timeout`, which a reload may change.
+static TIMEOUT_SOURCE: OnceLock<fn() -> Option<Duration>> = OnceLock::new();
 
 static HOOKED_PROCESS: OnceLock<u32> = OnceLock::new();
 static HOOK_IS_LIMITED: AtomicBool = AtomicBool::new(false);
@@ -71,8 +73,12 @@ pub(crate) fn fail_exit(abandoned: &Abandoned) {
     FAILED.store(true, Relaxed);
 }
 
+pub(super) fn take_timeout_from(source: fn() -> Option<Duration>) {
+    TIMEOUT_SOURCE.get_or_init(|| source);
+}
+
 fn configured_timeout() -> Option<Duration> {
-    Registry::of_process()?.version().config.shutdown_timeout
+    TIMEOUT_SOURCE.get()?()
 }
 
 /// The limit of a wait that must end: `shutdown_timeout`, or its default.

@@ -44,6 +44,7 @@ pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, Co
     if checking {
         report_check_and_exit(registry);
     }
+    exit::take_timeout_from(|| GLOBAL.get()?.version().config.shutdown_timeout);
     registry.map(|registry| GLOBAL.get_or_init(|| registry))
 }
 
@@ -73,7 +74,7 @@ impl Registry {
     ///
     /// If it has to be made, and the configuration is wrong.
     pub fn current() -> Result<Self, ConfigError> {
-        match Self::entered().or_else(Self::of_process) {
+        match Self::entered().or_else(|| GLOBAL.get().cloned()) {
             Some(registry) => Ok(registry),
             None => initialise(None).cloned().inspect(Self::start_lazily),
         }
@@ -99,10 +100,6 @@ impl Registry {
                 waiting.join(", ")
             ));
         }
-    }
-
-    pub(crate) fn of_process() -> Option<Self> {
-        GLOBAL.get().cloned()
     }
 
     pub(super) fn entered() -> Option<Self> {
