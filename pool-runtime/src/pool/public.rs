@@ -190,9 +190,12 @@ impl Pool {
             None => self.dispatch_cell(site, cell),
             options => self.dispatch(Some(Job::from_parts((site, cell))), options),
         };
-        let home = match submitted {
-            Ok(None) => lasting.map_or_else(|| self.home(), |pool| Home::Lasting(pool.engine())),
-            submitted => self.home_after(submitted),
+        let home = if matches!(submitted, Ok(None)) {
+            // It owns nothing, and dropping it would be a call.
+            std::mem::forget(submitted);
+            lasting.map_or_else(|| self.home(), |pool| Home::Lasting(pool.engine()))
+        } else {
+            self.home_after(submitted)
         };
         Task::new(site, handle, home)
     }

@@ -62,33 +62,53 @@ impl Drop for Spare {
     }
 }
 
-/// The index of the smallest block that fits. A sanitizer must see each cell freed to catch a use
-/// after that, so then none does.
-#[inline(always)]
-fn class(layout: Layout) -> Option<usize> {
-    let fits = |block: &Layout| layout.size() <= block.size() && layout.align() <= block.align();
-    BLOCKS.iter().position(fits).filter(|_| !MODELLED && !cfg!(pool_sanitize))
+/// Where the memory for one type of cell comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Size {
+    Small,
+    Large,
+    Exact(Layout),
 }
 
-/// Memory for `layout`, and the address of memory that this thread will probably be given a few
-/// calls later, or 0.
-#[inline(always)]
-pub(super) fn allocate(layout: Layout) -> (NonNull<u8>, usize) {
-    class(layout).map_or_else(|| (fresh(layout), 0), take_block)
-}
+impl Size {
+    /// A sanitizer must see each cell freed to catch a use after that, so then none is a block.
+    pub const fn of(layout: Layout) -> Self {
+        const fn fits(layout: Layout, block: Layout) -> bool {
+            layout.size() <= block.size() && layout.align() <= block.align()
+        }
+        match layout {
+            _ if MODELLED || cfg!(pool_sanitize) => Self::Exact(layout),
+            _ if fits(layout, BLOCKS[0]) => Self::Small,
+            _ if fits(layout, BLOCKS[1]) => Self::Large,
+            _ => Self::Exact(layout),
+        }
+    }
 
-/// # Safety
-///
-/// `memory` came from `allocate(layout)`, holds nothing that needs dropping, and is not used again.
-#[inline(always)]
-pub(super) unsafe fn free(memory: NonNull<u8>, layout: Layout) {
-    let class = class(layout);
-    let keep = |Spare { blocks, allowance, .. }: &mut Spare| {
-        (blocks.len() < *allowance).then(|| blocks.push(memory)).is_some()
-    };
-    if class.and_then(|class| with_spare(class, keep)) != Some(true) {
-        // SAFETY: the caller's promise; this is the layout that `allocate` chose.
-        unsafe { alloc::dealloc(memory.as_ptr(), class.map_or(layout, |class| BLOCKS[class])) }
+    /// Memory, and the address of memory that this thread will probably be given a few calls
+    /// later, or 0.
+    #[inline(always)]
+    pub fn allocate(self) -> (NonNull<u8>, usize) {
+        match self {
+            Self::Small => take_block::<0>(),
+            Self::Large => take_block::<1>(),
+            Self::Exact(layout) => (fresh(layout), 0),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `memory` came from `allocate`, holds nothing that needs dropping, and is not used again.
+    #[inline(always)]
+    pub unsafe fn free(&self, memory: NonNull<u8>) {
+        let unkept = match *self {
+            Self::Small => keep_block::<0>(memory),
+            Self::Large => keep_block::<1>(memory),
+            Self::Exact(layout) => Some(layout),
+        };
+        if let Some(layout) = unkept {
+            // SAFETY: the caller's promise; this is the layout that `allocate` used.
+            unsafe { alloc::dealloc(memory.as_ptr(), layout) }
+        }
     }
 }
 
@@ -108,8 +128,17 @@ fn fresh(layout: Layout) -> NonNull<u8> {
 }
 
 #[inline(never)]
-fn take_block(class: usize) -> (NonNull<u8>, usize) {
-    with_spare(class, Spare::take).unwrap_or_else(|| (fresh(BLOCKS[class]), 0))
+fn take_block<const CLASS: usize>() -> (NonNull<u8>, usize) {
+    with_spare(CLASS, Spare::take).unwrap_or_else(|| (fresh(BLOCKS[CLASS]), 0))
+}
+
+/// Returns the block's layout if it was not kept.
+#[inline(always)]
+fn keep_block<const CLASS: usize>(block: NonNull<u8>) -> Option<Layout> {
+    let keep = |Spare { blocks, allowance, .. }: &mut Spare| {
+        (blocks.len() < *allowance).then(|| blocks.push(block))
+    };
+    with_spare(CLASS, keep).flatten().is_none().then_some(BLOCKS[CLASS])
 }
 
 /// `None` if the thread is ending, or the allocator has called back into a pool.

@@ -10,8 +10,9 @@ use std::mem::{ManuallyDrop, needs_drop, offset_of};
 use std::ptr::NonNull;
 use std::task::Waker;
 
+use super::blocks::Size;
 use super::inline::Complaint;
-use super::{Context, Place, TaskError, blocks};
+use super::{Context, Place, TaskError};
 use crate::report;
 use crate::sync::atomic::{AtomicU32, AtomicU64};
 use crate::sync::{Lock, MODELLED, Moment, UnsafeCell};
@@ -79,7 +80,7 @@ struct Vtable {
     call: unsafe fn(RawCell, &mut Complaint),
     drop_closure: Option<unsafe fn(RawCell)>,
     drop_value: Option<unsafe fn(RawCell)>,
-    layout: Layout,
+    size: Size,
 }
 
 impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
@@ -87,7 +88,7 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
         call: Self::call,
         drop_closure: if needs_drop::<F>() { Some(RawCell::drop_content::<F>) } else { None },
         drop_value: if needs_drop::<T>() { Some(RawCell::drop_content::<T>) } else { None },
-        layout: Layout::new::<Self>(),
+        size: Size::of(Layout::new::<Self>()),
     };
 
     /// # Safety
@@ -107,7 +108,7 @@ impl RawCell {
     /// Also returns the address of a cell that will probably be made a few after this, or 0.
     #[inline(always)]
     pub fn new<F: FnOnce(&mut Complaint) -> T, T>(closure: F, state: u32) -> (Self, usize) {
-        let (memory, later) = blocks::allocate(Layout::new::<Cell<F, T>>());
+        let (memory, later) = Cell::<F, T>::VTABLE.size.allocate();
         let header = Header {
             state: AtomicU32::new(state),
             place: AtomicU64::new(Place::InTransit.pack()),
@@ -224,17 +225,17 @@ impl RawCell {
     /// Nothing else refers to the cell.
     #[inline(never)]
     pub unsafe fn free(self) {
-        // SAFETY: the caller's promise; the memory came from `blocks`, with this layout.
+        // SAFETY: the caller's promise; the memory came from this `size`.
         unsafe {
             if self.holds() != Holds::Nothing {
                 self.replace(None);
             }
-            let layout = self.header().vtable.layout;
+            let size = &self.header().vtable.size;
             let Side { waker, extras } = self.header().side.with(|side| &*side);
             if waker.is_some() || extras.is_some() || MODELLED {
                 self.drop_header();
             }
-            blocks::free(self.0.cast(), layout);
+            size.free(self.0.cast());
         }
     }
 
