@@ -57,14 +57,11 @@ fn on_tokio(call: impl AsyncFn(u64) -> u64 + 'static) -> Contender {
     calls(move |index| assert_eq!(runtime.block_on(call(index)), index))
 }
 
-fn in_a_span() -> Contender {
-    Contender::new(OURS, |_, tasks| {
+fn traced(span: fn() -> tracing::Span) -> Contender {
+    Contender::new(OURS, move |_, tasks| {
         let _subscribed = tracing::subscriber::set_default(tracing_subscriber::registry());
         let submit = || (1..=tasks).for_each(|index| Linked.detach(Nothing, index));
-        per_task(
-            tracing::info_span!("request").in_scope(|| work::time_detached(tasks, submit)),
-            tasks,
-        )
+        per_task(span().in_scope(|| work::time_detached(tasks, submit)), tasks)
     })
 }
 
@@ -154,7 +151,8 @@ pub fn features() {
             calls(move |index| _ = Executor::submit(&pool, Nothing, index).cancel()),
         ),
         // Last: once a process has had a subscriber, every task looks for a span.
-        ("detached, inside a `tracing` span", in_a_span()),
+        ("detached, with a subscriber but no span", traced(tracing::Span::none)),
+        ("detached, inside a `tracing` span", traced(|| tracing::info_span!("request"))),
     ];
     for (label, contender) in forms.into_iter().filter(|row| is_wanted(row.0)) {
         println!("| {label} | {} |", alone(Batches(Nothing, 100), contender));

@@ -27,11 +27,11 @@ impl Pool {
         options: Option<&mut Options>,
     ) -> Submitted {
         let engine = self.engine();
-        let priority = match &options {
-            None => (!engine.steals()).then_some(0),
-            Some(options) => options.sole_priority().filter(|_| engine.honours_priority),
-        };
-        match priority.filter(|_| !self.adds_terms()) {
+        let priority = options.as_deref().map_or(Some(0), |options| {
+            options.sole_priority().filter(|&priority| priority == 0 || engine.honours_priority)
+        });
+        let is_fork = || engine.steals() && worker::is_current(engine);
+        match priority.filter(|_| !is_fork() && !self.adds_terms()) {
             Some(priority) => self.finish_dispatch(engine.try_enqueue(job, priority), options),
             None => self.dispatch(Some(job.make()), options),
         }
@@ -69,10 +69,10 @@ impl Pool {
         }
     }
 
-    /// Whether even a task with no options may need a deadline or a context.
+    /// Whether even a task with no options needs a deadline or a context.
     #[inline(always)]
     fn adds_terms(&self) -> bool {
-        self.engine().signals.queue_timeout().is_some() || Context::is_possible()
+        self.engine().signals.queue_timeout().is_some() || Context::is_present()
     }
 
     /// Returns the task if no fast path takes it.

@@ -190,7 +190,7 @@ impl Drop for LaneGuard {
         let mut state = self.engine.state.lock();
         match state.lanes.advance(&self.key, self.task) {
             Some(Advance::Release(priority, job)) => {
-                let waiter = state.release(job, priority, &self.engine.clock);
+                let waiter = state.release(&mut Some(job), priority, &self.engine.clock);
                 self.engine.settle(state);
                 wake_all(waiter);
             }

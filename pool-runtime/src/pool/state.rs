@@ -292,8 +292,13 @@ impl State {
     /// the waker to be woken is returned.
     #[must_use]
     #[inline]
-    pub fn release(&mut self, job: Job, priority: i32, clock: &Clock) -> Option<Waker> {
-        let waiter = job.cell().and_then(CellRef::take_waker);
+    pub fn release(
+        &mut self,
+        job: &mut Option<Job>,
+        priority: i32,
+        clock: &Clock,
+    ) -> Option<Waker> {
+        let waiter = job.as_ref().and_then(Job::cell).and_then(CellRef::take_waker);
         self.enqueue(job, priority, clock);
         waiter
     }
@@ -311,9 +316,8 @@ impl State {
         while released < most
             && self.timers.delayed.may_have_due(now)
             && let Some(priority) = self.timers.delayed.pop_due(now, &mut job)
-            && let Some(job) = job.take()
         {
-            wakers.extend(self.release(job, priority, clock));
+            wakers.extend(self.release(&mut job, priority, clock));
             released += 1;
         }
         released

@@ -62,6 +62,17 @@ impl Context {
         LevelFilter::current() != LevelFilter::OFF || Scope::is_possible()
     }
 
+    /// Whether `capture` would find anything.
+    #[inline(always)]
+    pub fn is_present() -> bool {
+        #[inline(never)]
+        fn look() -> bool {
+            tracing::dispatcher::get_default(|it| it.current_span().id().is_some())
+                || Scope::current().is_some()
+        }
+        Self::is_possible() && look()
+    }
+
     /// This thread's context, unless it is empty.
     pub fn capture() -> Option<Self> {
         let span = Span::current();

@@ -238,6 +238,13 @@ impl MakeJob for &mut Option<Job> {
     fn make(self) -> Job {
         self.take().expect("there is a task")
     }
+
+    /// Looks at the job before it moves, so that it moves in one piece.
+    #[inline(always)]
+    fn make_at(self, place: Place) -> Job {
+        self.iter().for_each(|job| job.set_place(place));
+        self.make()
+    }
 }
 
 impl<F: FnOnce() -> Job> MakeJob for F {
