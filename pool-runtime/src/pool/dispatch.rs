@@ -20,7 +20,7 @@ impl Pool {
 
     /// Takes a task with no cell. Inlined, this writes the closure from registers straight into its
     /// slot. That is under the lock, so making the job must not allocate.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn dispatch_inline(
         &self,
         job: impl MakeJob,

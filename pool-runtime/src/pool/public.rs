@@ -209,10 +209,13 @@ impl Pool {
     ) -> Result<(), TaskError> {
         let is_small = Job::is_inline_for(&task);
         let job = move || Job::detached(site, task);
-        if is_small {
-            self.dispatch_inline(job, options)
-        } else {
+        if !is_small {
             self.dispatch(Some(job()), options)
+        } else if cfg!(debug_assertions) {
+            // One copy of the path then serves every function, which halves their compile time.
+            self.dispatch_inline(job(), options)
+        } else {
+            self.dispatch_inline(job, options)
         }
         .map_or_else(Refused::into_result, |_| Ok(()))
     }
