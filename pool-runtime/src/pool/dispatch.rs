@@ -27,13 +27,12 @@ impl Pool {
         options: Option<&mut Options>,
     ) -> Submitted {
         let engine = self.engine();
-        let priority = options.as_deref().map_or(Some(0), |options| {
-            options.sole_priority().filter(|&priority| priority == 0 || engine.honours_priority)
-        });
         let is_fork = || engine.steals() && worker::is_current(engine);
-        match priority.filter(|_| !is_fork() && !self.adds_terms()) {
-            Some(priority) => self.finish_dispatch(engine.try_enqueue(job, priority), options),
-            None => self.dispatch(Some(job.make()), options),
+        match options.as_deref().map_or(Some(None), Options::sole_priority) {
+            Some(priority) if self.honours(priority) && !is_fork() && !self.needs_extras() => {
+                self.finish_dispatch(engine.try_enqueue(job, priority.unwrap_or(0)), options)
+            }
+            _ => self.dispatch(Some(job.make()), options),
         }
     }
 
@@ -41,7 +40,7 @@ impl Pool {
     #[inline(never)]
     pub(super) fn dispatch_cell(&self, site: &'static Site, cell: CellRef) -> Submitted {
         let job = move || Job::from_parts((site, cell));
-        if self.adds_terms() {
+        if self.needs_extras() {
             return self.dispatch(Some(job()), None);
         }
         self.finish_dispatch(self.try_plain(job), None)
@@ -58,7 +57,7 @@ impl Pool {
             return;
         }
         match (priority, delay, queue_timeout.or(engine.signals.queue_timeout())) {
-            (Some(_), ..) if !engine.honours_priority => {}
+            _ if !self.honours(priority) => {}
             (None, None, None) => _ = self.try_plain(job),
             (Some(priority), None, None) => _ = engine.try_enqueue(job, priority),
             (_, None, Some(timeout)) => {
@@ -69,9 +68,14 @@ impl Pool {
         }
     }
 
+    #[inline(always)]
+    fn honours(&self, priority: Option<i32>) -> bool {
+        priority.is_none() || self.engine().honours_priority
+    }
+
     /// Whether even a task with no options needs a deadline or a context.
     #[inline(always)]
-    fn adds_terms(&self) -> bool {
+    fn needs_extras(&self) -> bool {
         self.engine().signals.queue_timeout().is_some() || Context::is_present()
     }
 

@@ -42,9 +42,9 @@ impl Options {
         Self { queue_timeout: Some(timeout), ..self }
     }
 
-    /// The task's priority, if nothing else is said about it.
+    /// The task's priority or lack of one, if nothing else is said about it.
     #[inline(always)]
-    pub(super) fn sole_priority(&self) -> Option<i32> {
+    pub(super) fn sole_priority(&self) -> Option<Option<i32>> {
         let Self {
             priority,
             key: None,
@@ -56,7 +56,7 @@ impl Options {
         else {
             return None;
         };
-        Some(priority.unwrap_or(0))
+        Some(*priority)
     }
 
     /// One run of a schedule.

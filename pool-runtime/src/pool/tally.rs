@@ -53,9 +53,9 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Whether the next run is left out of the run times.
+    /// Leaves the next run out of the run times, unless its turn has come. Returns whether it did.
     #[inline(always)]
-    pub fn skips(&self) -> bool {
+    pub fn skip_one(&self) -> bool {
         self.sample(Sampler::skips)
     }
 

@@ -32,7 +32,7 @@ const SLOTS: usize = if MODELLED { 2 } else { 256 };
 /// How far ahead the writer fetches slots: enough to cover a trip to another core's cache.
 const AHEAD: usize = 2 * RUN;
 /// How many slots either end fetches at a time.
-const RUN: usize = if MODELLED { SLOTS } else { 16 };
+const RUN: usize = if MODELLED { 1 } else { 16 };
 /// Segments kept for reuse by an idle queue that has reserved none.
 const SPARE_WHEN_IDLE: usize = 4;
 
@@ -103,16 +103,19 @@ impl<T> Head<T> {
     /// Moves on past holes and the ends of segments. A slot that is filled later is no hole, since
     /// making one needs the head.
     #[cold]
-    fn pass_gaps(&mut self) -> Option<()> {
+    fn pass_gaps(&mut self) {
         loop {
             if self.index >= SLOTS {
-                let next = self.segment.as_ref()?.next.lock().take()?;
+                let next = self.segment.as_ref().and_then(|it| it.next.lock().take());
+                let Some(next) = next else { return };
                 (self.segment, self.index) = (Some(next), 0);
             }
             // SAFETY: the slot is full (rule 2), and we hold the head (rule 3).
             let is_hole =
                 |slot: &Slot<T>| slot.value.with(|it| unsafe { (*it).assume_init_ref().is_none() });
-            let (stamp, _) = self.full_slot().filter(|(_, slot)| is_hole(slot))?;
+            let Some((stamp, _)) = self.full_slot().filter(|(_, slot)| is_hole(slot)) else {
+                return;
+            };
             (self.passed, self.index, self.holes) = (stamp, self.index + 1, self.holes - 1);
         }
     }
@@ -121,8 +124,9 @@ impl<T> Head<T> {
         self.front().map(|front| (front.stamp, front.take()))
     }
 
-    /// Fetches the run of slots after next, and shows `warm` the values in the next run. Fetching
-    /// a slot that is about to be written would stall the writer, so the last is checked first.
+    /// Fetches the run of slots after next; takes over the next run, and shows `warm` its values.
+    /// Fetching a slot that is about to be written would stall the writer, so the last is checked
+    /// first.
     #[inline(never)]
     fn look_ahead(&self, mut warm: impl FnMut(&T)) {
         let Some(segment) = &self.segment else { return };
@@ -149,13 +153,18 @@ impl<T> Head<T> {
 
 /// The first value in a queue, still in its slot.
 pub(crate) struct Front<'a, T> {
-    pub stamp: u64,
+    stamp: u64,
     /// Full and no hole, in the segment that `head` keeps alive.
     slot: *const Slot<T>,
     head: &'a mut Head<T>,
 }
 
 impl<T> Front<'_, T> {
+    #[inline(always)]
+    pub fn stamp(&self) -> u64 {
+        self.stamp
+    }
+
     #[inline(always)]
     pub fn value(&self) -> &T {
         // SAFETY: the slot has a value, and we hold the head (rule 3).

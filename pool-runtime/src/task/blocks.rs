@@ -64,13 +64,13 @@ impl Drop for Spare {
 
 /// Where the memory for one type of cell comes from.
 #[derive(Clone, Copy)]
-pub(super) enum Size {
+pub(super) enum Supply {
     Small,
     Large,
     Exact(Layout),
 }
 
-impl Size {
+impl Supply {
     /// A sanitizer must see each cell freed to catch a use after that, so then none is a block.
     pub const fn of(layout: Layout) -> Self {
         const fn fits(layout: Layout, block: Layout) -> bool {

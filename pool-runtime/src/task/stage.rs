@@ -10,7 +10,7 @@ use std::mem::{ManuallyDrop, needs_drop, offset_of};
 use std::ptr::NonNull;
 use std::task::Waker;
 
-use super::blocks::Size;
+use super::blocks::Supply;
 use super::inline::Complaint;
 use super::{Context, Place, TaskError};
 use crate::report;
@@ -80,7 +80,7 @@ struct Vtable {
     call: unsafe fn(RawCell, &mut Complaint),
     drop_closure: Option<unsafe fn(RawCell)>,
     drop_value: Option<unsafe fn(RawCell)>,
-    size: Size,
+    supply: Supply,
 }
 
 impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
@@ -88,7 +88,7 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
         call: Self::call,
         drop_closure: if needs_drop::<F>() { Some(RawCell::drop_content::<F>) } else { None },
         drop_value: if needs_drop::<T>() { Some(RawCell::drop_content::<T>) } else { None },
-        size: Size::of(Layout::new::<Self>()),
+        supply: Supply::of(Layout::new::<Self>()),
     };
 
     /// # Safety
@@ -108,7 +108,7 @@ impl RawCell {
     /// Also returns the address of a cell that will probably be made a few after this, or 0.
     #[inline(always)]
     pub fn new<F: FnOnce(&mut Complaint) -> T, T>(closure: F, state: u32) -> (Self, usize) {
-        let (memory, later) = Cell::<F, T>::VTABLE.size.allocate();
+        let (memory, later) = Cell::<F, T>::VTABLE.supply.allocate();
         let header = Header {
             state: AtomicU32::new(state),
             place: AtomicU64::new(Place::InTransit.pack()),
@@ -225,17 +225,17 @@ impl RawCell {
     /// Nothing else refers to the cell.
     #[inline(never)]
     pub unsafe fn free(self) {
-        // SAFETY: the caller's promise; the memory came from this `size`.
+        // SAFETY: the caller's promise; the memory came from this `supply`.
         unsafe {
             if self.holds() != Holds::Nothing {
                 self.replace(None);
             }
-            let size = &self.header().vtable.size;
+            let supply = &self.header().vtable.supply;
             let Side { waker, extras } = self.header().side.with(|side| &*side);
             if waker.is_some() || extras.is_some() || MODELLED {
                 self.drop_header();
             }
-            size.free(self.0.cast());
+            supply.free(self.0.cast());
         }
     }
 

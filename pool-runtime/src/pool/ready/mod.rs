@@ -32,7 +32,8 @@ pub(super) enum Source {
 
 /// A worker's hold on its source, which keeps other workers out.
 pub(super) trait Hold {
-    /// Moves the next task into `job`, which is empty. The queue may be thought to be `long`.
+    /// Moves the next task into `job`, which is empty, and returns its stamp; or `Stamp::NONE`, if
+    /// there is none. The queue may be thought to be `long`.
     fn take_into(&mut self, job: &mut Option<Job>, long: impl Fn() -> bool) -> Stamp;
 }
 
@@ -40,7 +41,7 @@ impl Hold for Reading<'_, Job> {
     #[inline(always)]
     fn take_into(&mut self, job: &mut Option<Job>, long: impl Fn() -> bool) -> Stamp {
         let Some(front) = self.front() else { return Stamp::NONE };
-        let stamp = Stamp(front.stamp);
+        let stamp = Stamp(front.stamp());
         front.move_into(job);
         self.look_ahead(long, Job::prefetch);
         stamp
@@ -51,6 +52,7 @@ impl Hold for Guard<'_, Order> {
     #[inline(always)]
     fn take_into(&mut self, job: &mut Option<Job>, _: impl Fn() -> bool) -> Stamp {
         let Some((stamp, next)) = self.pop() else { return Stamp::NONE };
+        debug_assert!(job.is_none());
         job.get_or_insert(next);
         stamp
     }

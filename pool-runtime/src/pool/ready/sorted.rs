@@ -92,7 +92,7 @@ impl Sorter {
         let mut order = self.0.order.lock();
         let (mut inbox, mut is_long) = (self.0.inbox.lock(), false);
         while let Some(front) = inbox.front() {
-            let (stamp, priority) = (Stamp(front.stamp), front.value().0);
+            let (stamp, priority) = (Stamp(front.stamp()), front.value().0);
             order.push(stamp, || front.take().1, priority);
             inbox.look_ahead(|| is_long, |(_, job)| job.prefetch());
             is_long = true;

@@ -58,7 +58,7 @@ pub(super) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> O
     with_any(
         #[inline(always)]
         |worker| match worker {
-            Some(worker) if Arc::ptr_eq(&worker.engine, engine) => Some(act(worker)),
+            Some(worker) if worker.serves(engine) => Some(act(worker)),
             _ => None,
         },
     )
@@ -83,7 +83,7 @@ pub(super) fn current_engine() -> Option<Arc<Engine>> {
 pub(super) fn fork<J: MakeJob>(engine: &Arc<Engine>, job: J) -> Option<J> {
     with_any(
         #[inline(always)]
-        |worker| match worker.filter(|worker| Arc::ptr_eq(&worker.engine, engine)) {
+        |worker| match worker.filter(|worker| worker.serves(engine)) {
             Some(worker) => worker.seat.forks.push(engine, job),
             None => Some(job),
         },
@@ -165,6 +165,11 @@ impl Worker {
             }
             self.run_series(&self.tallies.of(&self.engine, site), &mut taken);
         }
+    }
+
+    #[inline(always)]
+    fn serves(&self, engine: &Arc<Engine>) -> bool {
+        Arc::ptr_eq(&self.engine, engine)
     }
 
     /// Whether nothing has changed that could make this worker unwanted.

@@ -27,14 +27,15 @@ impl Worker {
     ) {
         let seat = (depth == Depth::Outermost).then_some(&*self.seat);
         seat.inspect(|seat| seat.begin_task());
-        let is_timed = !tally.skips();
+        let is_timed = !tally.skip_one();
         let is_watched = is_timed || stamp.is_sampled() || self.has_hooks;
         let began = is_watched.then(|| self.before(tally, stamp, depth, is_timed));
         let ending = run();
         if is_watched || ending.is_failure() {
             self.after(tally, depth, began.flatten(), ending);
+        } else if let Some(seat) = seat {
+            seat.end_task();
         }
-        seat.inspect(|seat| seat.end_task());
     }
 
     /// Returns the time, if the task is timed.
@@ -58,6 +59,7 @@ impl Worker {
             report::contain("an `after_task` hook", || hooks.after_task(&task, ending.outcome()));
         }
         if depth == Depth::Outermost {
+            self.seat.end_task();
             self.seat.set_since(None);
         }
         tally.end(&self.engine, began, ending.outcome());
