@@ -54,13 +54,8 @@ pub mod queue;
 
 mod pool;
 
-pub use pool::{
-    AnyError, Cancelled, CompletionQueue, Event, EventKind, FunctionStats, Histogram, Outcomes,
-    Pool, PoolHooks, PoolState, QueuedTask, RejectionHandler, Resize, Stats, Status, Task,
-    TaskBuilder, TaskInfo, ThreadFactory, Ticket, WorkQueue, WorkerStatus, WorkerThread, cancelled,
-    sleep,
-};
-pub use spec::{Growth, Missed, Order, Preset, QueueKind, Rejection};
+pub use pool::*;
+pub use spec::*;
 pub use sync::ManualClock;
 pub use task::{Detached, Failure, Outcome, TaskError};
 
@@ -86,17 +81,9 @@ mod app;
 mod cli;
 
 pub use figment;
-pub use pool_macros::{
-    main, pool_hooks, pooled, rejection_handler, scheduled, thread_factory, work_queue,
-};
+pub use pool_macros::*;
 #[cfg(not(any(pool_loom, pool_shuttle)))]
-pub use {
-    app::{ShutdownRequested, init, init_with, shutdown_requested},
-    config::{Change, ConfigError, Explanation, Setting},
-    registry::{Abandoned, Entered, NewPool, PoolBuilder, Registry, RegistryBuilder, Settings},
-    registry::{drain, on_event, pool, reload},
-    schedule::{Schedule, Timing, TimingError},
-};
+pub use {app::*, config::*, registry::*, schedule::*};
 
 /// For generated code. It may change in any release.
 #[doc(hidden)]
@@ -104,12 +91,7 @@ pub use {
 pub mod __private {
     pub use inventory;
 
-    #[cfg(all(feature = "signals", unix))]
-    pub use crate::app::handle_signals;
-    pub use crate::app::{MainResult, run_main, run_main_async};
     #[cfg(feature = "cli")]
     pub use crate::cli::poolctl;
-    pub use crate::pool::Options;
-    pub use crate::registry::{Make, Part, Pooled, PooledRef, Scheduled};
-    pub use crate::task::{Site, WaitResult};
+    pub use crate::{app::*, pool::*, registry::*, task::*};
 }

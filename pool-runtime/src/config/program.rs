@@ -41,6 +41,9 @@ impl PartKind {
 pub(crate) struct PoolUse {
     pub function: &'static str,
     pub pool: &'static str,
+    /// The pool to use if `pool` is not declared.
+    pub fallback: Option<&'static str>,
+    pub timeout: Option<&'static str>,
     pub origin: Origin,
     pub priority: bool,
     pub delay: bool,

@@ -88,7 +88,7 @@ impl Limit {
     /// If an event may go out now, how many were held back before it.
     fn pass(&self, now: Moment) -> Option<u64> {
         let advance = |next| (now.0 >= next).then(|| (now + INTERVAL).0);
-        if self.next.fetch_update(Relaxed, Relaxed, advance).is_ok() {
+        if self.next.try_update(Relaxed, Relaxed, advance).is_ok() {
             return Some(self.suppressed.swap(0, Relaxed));
         }
         self.suppressed.fetch_add(1, Relaxed);

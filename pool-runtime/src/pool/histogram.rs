@@ -36,7 +36,7 @@ impl Recorder {
         let seconds = time.as_secs_f64() * count as f64;
         let _ = self
             .sum
-            .fetch_update(Relaxed, Relaxed, |sum| Some((f64::from_bits(sum) + seconds).to_bits()));
+            .try_update(Relaxed, Relaxed, |sum| Some((f64::from_bits(sum) + seconds).to_bits()));
     }
 
     pub fn snapshot(&self) -> Histogram {

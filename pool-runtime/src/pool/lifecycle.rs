@@ -47,6 +47,13 @@ impl Engine {
         self.fail_all(late, &Verdict::TOO_LATE);
     }
 
+    /// Makes `cancelled()` true in every task, now and from now on, and ends their sleeps.
+    pub fn interrupt(&self) {
+        self.signals.stopping.store(true, Relaxed);
+        let sleepers: Vec<_> = self.state.lock().nappers.notify_all().collect();
+        wake_all(sleepers);
+    }
+
     pub(super) fn shutdown_now(self: &Arc<Self>) -> Vec<Ticket> {
         let mut state = self.state.lock();
         state.phase = state.phase.max(PoolState::Stop);

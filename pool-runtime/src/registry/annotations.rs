@@ -181,6 +181,8 @@ impl Pooled {
         PoolUse {
             function: self.site.name(),
             pool,
+            fallback: None,
+            timeout: None,
             origin: Origin::Attribute { file, line },
             priority,
             delay,

@@ -31,6 +31,10 @@ pub(crate) struct Spec {
     pub rejection: Rejection,
     pub threads: ThreadSpec,
     pub queue_timeout: Option<Duration>,
+    /// The longest time from a call's submission to its result.
+    pub timeout: Option<Duration>,
+    pub sharing: Sharing,
+    pub backoff: Backoff,
     pub stuck_after: Option<Duration>,
     pub timings: bool,
     pub hooks: Vec<String>,
@@ -38,6 +42,35 @@ pub(crate) struct Spec {
     pub shutdown_timeout: Duration,
     /// The value of `cpus` in formulas.
     pub cpus: usize,
+}
+
+/// Limits on how tasks share a pool. `None` is no limit, and no number is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sharing {
+    pub running_per_tenant: Option<usize>,
+    pub queued_per_tenant: Option<usize>,
+    pub queued_per_key: Option<usize>,
+    pub rate: Option<Rate>,
+}
+
+/// Tasks start one `interval` apart, or up to `burst` together after a pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Rate {
+    pub interval: Duration,
+    pub burst: u32,
+}
+
+/// The waits between the attempts of a task with `retry`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Backoff {
+    pub first: Duration,
+    pub max: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { first: Duration::from_millis(100), max: Duration::from_secs(10) }
+    }
 }
 
 /// What a preset promises beyond its sizes.

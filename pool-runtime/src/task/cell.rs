@@ -298,9 +298,10 @@ impl Claimant {
     /// must then be forgotten. That is never the last reference, because the handle has one.
     #[inline(always)]
     fn finish_unattended(&self) -> bool {
-        let is_plain = |now| now & (HANDLE | WAITING | HAS_EXTRAS) == HANDLE;
-        let finish = |now| is_plain(now).then(|| (now | DONE) - REFERENCE);
-        self.0.header().state.fetch_update(Release, Relaxed, finish).is_ok()
+        let state = &self.0.header().state;
+        let now = state.load(Relaxed);
+        now & (HANDLE | WAITING | HAS_EXTRAS) == HANDLE
+            && state.compare_exchange(now, (now | DONE) - REFERENCE, Release, Relaxed).is_ok()
     }
 
     #[inline(never)]
