@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use tracing::subscriber::NoSubscriber;
 
+use crate::platform::fork::PerProcess;
 use crate::unwind::{catch, lock};
 
 /// Stderr takes this many lines in each `WINDOW`; the rest are counted.
@@ -15,8 +16,9 @@ const LINES_PER_WINDOW: u32 = 20;
 const WINDOW: Duration = Duration::from_secs(10);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
-static BUDGET: Mutex<Budget> = Mutex::new(Budget { since: None, written: 0, withheld: 0 });
+static BUDGET: PerProcess<Mutex<Budget>> = PerProcess::new(Mutex::default);
 
+#[derive(Default)]
 struct Budget {
     since: Option<Instant>,
     written: u32,

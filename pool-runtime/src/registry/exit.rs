@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
 
+use crate::platform::fork::{self, PerProcess};
 use crate::pool::{self, Engine, Pool, PoolState};
 use crate::report;
 use crate::spec::DEFAULT_SHUTDOWN_TIMEOUT;
@@ -16,7 +17,7 @@ const REMINDER: Duration = Duration::from_secs(20);
 /// The running tasks of a pool that are named.
 const NAMED: usize = 8;
 
-static POOLS: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
+static POOLS: PerProcess<Mutex<Vec<Weak<Engine>>>> = PerProcess::new(Mutex::default);
 /// Work has been abandoned: the process must not wait again, and must not claim success.
 static FAILED: AtomicBool = AtomicBool::new(false);
 
@@ -44,6 +45,7 @@ pub(super) fn track(pool: &Pool) {
     if matches!(pool.engine().clock, Clock::Manual(_)) {
         return;
     }
+    let _no_fork = fork::postpone();
     HOOKED_PROCESS.get_or_init(|| {
         if platform::atexit(at_exit) != 0 {
             report::warn("no exit hook could be installed; use `#[pool_runtime::main]` or `drain`");

@@ -3,6 +3,8 @@
 //! Linux has the full set. Elsewhere thread settings are refused, which the pool reports, and
 //! measurements are absent.
 
+pub(crate) mod fork;
+
 use std::time::Duration;
 
 pub(crate) use os::*;
