@@ -4,5 +4,5 @@ mod series;
 mod timing;
 
 pub use series::Schedule;
-pub(crate) use timing::{Rule, parse_cron, parse_zone};
+pub(crate) use timing::{Cron, Rule, parse_cron, parse_zone};
 pub use timing::{Timing, TimingError};

@@ -3,7 +3,6 @@
 use std::time::Duration;
 use std::{error, fmt};
 
-use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -31,8 +30,10 @@ pub struct Timing {
 pub(crate) enum Rule {
     Every(Duration),
     FixedDelay(Duration),
-    Cron(Box<Cron>, TimeZone),
+    Cron(Cron, TimeZone),
 }
+
+pub(crate) type Cron = Box<croner::Cron>;
 
 /// A cron expression or time zone that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -141,7 +142,7 @@ impl Timing {
     }
 }
 
-pub(crate) fn parse_cron(text: &str) -> Result<Box<Cron>, String> {
+pub(crate) fn parse_cron(text: &str) -> Result<Cron, String> {
     // As in Vixie cron, only a wildcard makes a job follow the clock through a daylight-saving
     // change; a job at listed times runs once for each. `0/15` is how Spring and Quartz write steps.
     let parser = CronParser::builder()
