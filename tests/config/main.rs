@@ -8,6 +8,7 @@ mod layers;
 mod limits;
 mod mistakes;
 mod reload;
+mod sharing;
 mod spellings;
 
 use std::collections::BTreeMap;

@@ -9,6 +9,7 @@ use crate::spec::{Growth, QueueKind, Rejection, Spec, UNBOUNDED};
 pub(super) fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String, &'static str)> {
     let text = |value: &dyn std::fmt::Display| Some(value.to_string());
     let limit = |time| Some(show_limit(time));
+    let share = |tasks: Option<usize>| tasks.map_or(text(&"none"), |tasks| text(&tasks));
     let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(","));
     let (threads, default) = (&spec.threads, "default");
     let capacity =
@@ -56,6 +57,14 @@ pub(super) fn effective(spec: &Spec, stack: &Stack<'_>) -> Vec<(KeyInfo, String,
         (DAEMON.info, text(&threads.daemon), default),
         (FACTORY.info, threads.factory.clone(), default),
         (QUEUE_TIMEOUT.info, limit(spec.queue_timeout), default),
+        (TIMEOUT.info, limit(spec.timeout), default),
+        (TENANT_RUNNING.info, share(spec.sharing.running_per_tenant), default),
+        (TENANT_QUEUED.info, share(spec.sharing.queued_per_tenant), default),
+        (KEY_QUEUED.info, share(spec.sharing.queued_per_key), default),
+        (RATE.info, stack.written(RATE.info).map(|it| it.value).or(text(&"none")), default),
+        (BURST.info, spec.sharing.rate.and_then(|rate| text(&rate.burst)), default),
+        (FIRST_BACKOFF.info, Some(show_duration(spec.backoff.first)), default),
+        (MAX_BACKOFF.info, Some(show_duration(spec.backoff.max)), default),
         (STUCK_AFTER.info, limit(spec.stuck_after), default),
         (TIMINGS.info, text(&spec.timings), default),
         (HOOKS.info, list(spec.hooks.clone()), default),

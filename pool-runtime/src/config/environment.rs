@@ -121,6 +121,13 @@ impl Reader<'_> {
         if known.len() > 1 && known.iter().any(delimited) {
             known.retain(delimited);
         }
+        // `…_QUEUE_TIMEOUT` and `…_BACKOFF_MAX` are first read as `queue_timeout` and as `max`.
+        let is_first_choice = |(_, key): &(_, KeyInfo)| {
+            ![keys::TIMEOUT.info.path, keys::MAX_BACKOFF.info.path].contains(&key.path)
+        };
+        if known.iter().any(is_first_choice) {
+            known.retain(is_first_choice);
+        }
         match known[..] {
             [(entry, key)] => {
                 let entry = entries

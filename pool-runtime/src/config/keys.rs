@@ -78,6 +78,14 @@ keys!(POOL {
     DAEMON: bool = "threads.daemon", values::boolean, Boolean, "Whether the process may exit while this pool has work.";
     FACTORY: String = "threads.factory", values::text, Scalar, "The name of a `#[thread_factory]`.";
     QUEUE_TIMEOUT: Option<Duration> = "queue_timeout", values::limit, TIME, "A task that has not started in this time expires.";
+    TIMEOUT: Option<Duration> = "timeout", values::limit, TIME, "The longest time from a call's submission to its result.";
+    TENANT_RUNNING: Option<Count> = "per_tenant.running", values::share, Scalar, "The most tasks of one tenant that run at once.";
+    TENANT_QUEUED: Option<Count> = "per_tenant.queued", values::share, Scalar, "The most tasks of one tenant that may wait.";
+    KEY_QUEUED: Option<Count> = "per_key.queued", values::share, Scalar, "The most tasks with one key that may wait.";
+    RATE: Option<Duration> = "rate.limit", values::rate, Scalar, "How fast tasks may start, as in `100/s`.";
+    BURST: u32 = "rate.burst", values::burst, Scalar, "How many tasks may start together after a pause. Default: 1.";
+    FIRST_BACKOFF: Duration = "backoff.first", values::period, TIME, "The wait before a task's first retry. Default: `100ms`.";
+    MAX_BACKOFF: Duration = "backoff.max", values::period, TIME, "The longest wait before a retry. Default: `10s`.";
     STUCK_AFTER: Option<Duration> = "stuck_after", values::limit, TIME, "A task still running after this time is reported.";
     TIMINGS: bool = "timings", values::boolean, Boolean, "Whether waits and run times are measured. Default: true.";
     HOOKS: Vec<String> = "hooks", values::list, List, "The names of `#[pool_hooks]`.";
@@ -106,8 +114,8 @@ keys!(TOP {
 pub(super) const SELECTORS: [&str; 4] = ["config", "profile", "cpus", "check"];
 
 /// Groups that may be written as their main key's value alone: `queue: array`.
-pub(crate) const SHORTHANDS: [(&str, KeyInfo); 2] =
-    [("queue", KIND.info), ("rejection", POLICY.info)];
+pub(crate) const SHORTHANDS: [(&str, KeyInfo); 3] =
+    [("queue", KIND.info), ("rejection", POLICY.info), ("rate", RATE.info)];
 
 /// What Java, Spring and dynamic-tp call our keys, folded.
 const FOREIGN: &[(&[&str], KeyInfo)] = &[

@@ -80,6 +80,9 @@ impl Layer {
         if newer.get(super::keys::POLICY.info).is_some() {
             self.values.retain(|path, _| !path.starts_with("rejection."));
         }
+        if newer.get(super::keys::RATE.info).is_some_and(|it| super::values::is_none(&it.text)) {
+            self.unset(super::keys::BURST.info);
+        }
         self.values.extend(newer.values);
     }
 }

@@ -201,9 +201,9 @@ impl<'a> Rules<'a, '_> {
                 factory: stack.value(&FACTORY).filter(|name| !is_none(name)),
             },
             queue_timeout: stack.value(&QUEUE_TIMEOUT).flatten(),
-            timeout: None,
-            sharing: Sharing::default(),
-            backoff: Backoff::default(),
+            timeout: stack.value(&TIMEOUT).flatten(),
+            sharing: self.sharing(),
+            backoff: self.backoff(),
             stuck_after: stack.value(&STUCK_AFTER).flatten(),
             timings: stack.value(&TIMINGS).unwrap_or(true),
             hooks: stack.value(&HOOKS).unwrap_or_default(),
@@ -215,6 +215,36 @@ impl<'a> Rules<'a, '_> {
             shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
             cpus: self.cpus,
         }
+    }
+
+    fn sharing(&mut self) -> Sharing {
+        let interval = self.stack.value(&RATE).flatten();
+        let burst = self.dependent(&BURST, interval.is_some(), RATE.info, "a pool with a rate");
+        let limit =
+            |key| Some(self.stack.value::<Option<Count>>(key)??.value(self.cpus, 1, MAX_CAPACITY));
+        Sharing {
+            running_per_tenant: limit(&TENANT_RUNNING),
+            queued_per_tenant: limit(&TENANT_QUEUED),
+            queued_per_key: limit(&KEY_QUEUED),
+            rate: interval.map(|interval| Rate { interval, burst: burst.unwrap_or(1) }),
+        }
+    }
+
+    /// An end that is not set gives way to the one that is.
+    fn backoff(&mut self) -> Backoff {
+        let (usual, max) = (Backoff::default(), self.stack.value(&MAX_BACKOFF));
+        let first =
+            self.stack.value(&FIRST_BACKOFF).unwrap_or(usual.first.min(max.unwrap_or(usual.max)));
+        let max = max.unwrap_or(usual.max.max(first));
+        if first > max {
+            let [first, max] = [first, max].map(super::show_duration);
+            self.conflict(
+                &[FIRST_BACKOFF.info, MAX_BACKOFF.info],
+                format_args!("`backoff.first` ({first}) is longer than `backoff.max` ({max})"),
+                "lower `first`, or raise `max`",
+            );
+        }
+        Backoff { first, max }
     }
 
     fn counts(&self) -> (Count, Option<Count>) {

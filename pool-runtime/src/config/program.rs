@@ -69,10 +69,11 @@ impl PoolUse {
                     .help(format_args!("give the pool `queue: {argument}`")),
             );
         }
-        if let Some(Err(problem)) = self.queue_timeout.map(values::period) {
-            problems.add(
-                Problem::new(format_args!("`queue_timeout` of `{function}`: {problem}")).at(origin),
-            );
+        for (argument, text) in [("queue_timeout", self.queue_timeout), ("timeout", self.timeout)] {
+            if let Some(Err(problem)) = text.map(values::period) {
+                let message = format!("`{argument}` of `{function}`: {problem}");
+                problems.add(Problem::new(message).at(origin));
+            }
         }
     }
 }

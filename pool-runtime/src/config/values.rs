@@ -69,6 +69,49 @@ pub(super) fn capacity(text: &str) -> Parsed<Option<Count>> {
     }
 }
 
+/// A limit for each tenant or key.
+pub(super) fn share(text: &str) -> Parsed<Option<Count>> {
+    if is_none(text) {
+        return Ok(None);
+    }
+    match Count::parse(text) {
+        Ok(Count::Literal(0)) => Err("a limit of 0 admits no task".into()),
+        Ok(Count::Literal(count)) if count > MAX_CAPACITY => {
+            Err(format!("`{text}` is over the limit of {MAX_CAPACITY}"))
+        }
+        count => count.map(Some),
+    }
+    .map_err(|problem| format!("{problem}; for no limit, write `none`"))
+}
+
+/// The time between two starts, rounded up.
+pub(super) fn rate(text: &str) -> Parsed<Option<Duration>> {
+    if is_none(text) {
+        return Ok(None);
+    }
+    let parts = text.split_once('/').and_then(|(tasks, per)| {
+        let Ok(Count::Literal(tasks)) = Count::parse(tasks) else { return None };
+        let one = if per.trim().starts_with(char::is_alphabetic) { "1" } else { "" };
+        Some((tasks, period(&format!("{one}{}", per.trim())).ok()?))
+    });
+    match parts {
+        None => {
+            Err(format!("`{text}` is not a rate; write it as `100/s`, `30/m`, `5/h` or `1/10s`"))
+        }
+        Some((0, _)) => Err(format!("at `{text}` no task would start; for no limit, write `none`")),
+        Some((tasks, per)) => {
+            Ok(Some(Duration::from_nanos_u128(per.as_nanos().div_ceil(tasks as u128))))
+        }
+    }
+}
+
+pub(super) fn burst(text: &str) -> Parsed<u32> {
+    match Count::parse(text) {
+        Ok(Count::Literal(count @ 1..=MAX_CAPACITY)) => Ok(count as u32),
+        _ => Err(format!("`{text}` is not a whole number from 1 to {MAX_CAPACITY}")),
+    }
+}
+
 pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     let plain = text.replace('_', "").to_lowercase();
     match plain.parse::<f64>() {

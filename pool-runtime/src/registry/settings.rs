@@ -54,6 +54,10 @@ impl Default for Settings {
     }
 }
 
+fn show_share(tasks: Option<usize>) -> String {
+    tasks.map_or_else(|| "none".to_owned(), |tasks| tasks.to_string())
+}
+
 macro_rules! setters {
     ($($(#[$doc:meta])* $method:ident($value:ident: $type:ty) => $key:ident = $text:expr;)+) => {$(
         $(#[$doc])*
@@ -95,6 +99,16 @@ impl<For> Settings<For> {
         daemon(daemon: bool) => DAEMON = daemon;
         /// How long a task may wait before it expires.
         queue_timeout(time: impl Into<Option<Duration>>) => QUEUE_TIMEOUT = config::show_limit(time.into());
+        /// The longest time from a call's submission to its result.
+        timeout(time: impl Into<Option<Duration>>) => TIMEOUT = config::show_limit(time.into());
+        /// The most tasks of one tenant that run at once.
+        running_per_tenant(tasks: impl Into<Option<usize>>) => TENANT_RUNNING = show_share(tasks.into());
+        /// The most tasks of one tenant that may wait.
+        queued_per_tenant(tasks: impl Into<Option<usize>>) => TENANT_QUEUED = show_share(tasks.into());
+        /// The most tasks with one key that may wait.
+        queued_per_key(tasks: impl Into<Option<usize>>) => KEY_QUEUED = show_share(tasks.into());
+        /// How many tasks may start together after a pause, in a pool with a rate.
+        burst(tasks: u32) => BURST = tasks;
         /// How long a task may run before it is reported.
         stuck_after(time: impl Into<Option<Duration>>) => STUCK_AFTER = config::show_limit(time.into());
         /// Whether waits and run times are measured.
@@ -104,6 +118,23 @@ impl<For> Settings<For> {
     /// Lifts the bound on the queue.
     pub fn unbounded(self) -> Self {
         self.with(keys::CAPACITY.info, "unbounded")
+    }
+
+    /// At most `tasks` start in each `per`, evenly spaced.
+    pub fn rate(self, tasks: u32, per: Duration) -> Self {
+        self.with(keys::RATE.info, format_args!("{tasks}/{}", config::show_duration(per)))
+    }
+
+    /// Lifts the limit on how fast tasks start.
+    pub fn no_rate(mut self) -> Self {
+        self.values.retain(|(key, _)| key.path != keys::BURST.info.path);
+        self.with(keys::RATE.info, "none")
+    }
+
+    /// The waits before a task's retries: `first`, then doubling up to `max`.
+    pub fn backoff(self, first: Duration, max: Duration) -> Self {
+        self.with(keys::FIRST_BACKOFF.info, config::show_duration(first))
+            .with(keys::MAX_BACKOFF.info, config::show_duration(max))
     }
 
     /// What a full pool does with a task.
