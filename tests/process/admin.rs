@@ -208,3 +208,12 @@ fn the_metrics_facade_gets_the_same_counts() {
     );
     assert!(f64::from_bits(value("executor_seconds io 0.99")) > 0.0);
 }
+
+#[test]
+fn a_client_that_closes_its_write_side_is_answered() {
+    let running = program("managed").with_admin().start();
+    let mut stream = TcpStream::connect(running.admin_address()).unwrap();
+    stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_mentions(std::io::read_to_string(stream).unwrap(), &["200 OK", "# EOF"]);
+}

@@ -92,3 +92,31 @@ fn status_and_set_work_against_a_running_program() {
     running.ask("late");
     settles_to(Some(1), completed);
 }
+
+#[test]
+fn another_server_that_answers_200_is_an_error() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    let other = axum::Router::new().fallback(async || r#"{ "ok": true }"#);
+    runtime.spawn(async { axum::serve(listener, other).await });
+    for command in ["set io max=1", "set io --clear", "status", "status --json"] {
+        let ended = program("poolctl").args(&format!("{command} --url {address}")).run();
+        assert_eq!(ended.expect(1, &["not an admin endpoint"]).stdout, "", "{command}");
+    }
+}
+
+#[test]
+fn a_url_and_the_token_may_be_spelled_either_way() {
+    let running = program("managed").with_admin().start();
+    let address = running.admin_address();
+    let set = |url: String, variable| {
+        program("poolctl").args(&format!("set io max=70 --url {url}")).env(variable, TOKEN).run()
+    };
+    set(format!("HTTP://{address}/#pool=io"), "POOLS_ADMIN_TOKEN").expect(0, &[]);
+    assert_eq!(running.ask("max"), "70");
+    // The endpoint itself has no TLS, so the handshake fails.
+    set(format!("HTTPS://{address}"), "POOLS_ADMIN__TOKEN")
+        .expect(1, &[&format!("cannot reach https://{address}/api/change")]);
+    set(format!("ftp://{address}"), "POOLS_ADMIN__TOKEN").expect(1, &["http:// or https://"]);
+}

@@ -79,6 +79,8 @@ async fn serve(listener: TcpListener, routes: Router) {
     http.timer(TokioTimer::new())
         .header_read_timeout(SLOWEST_HEAD)
         .max_buf_size(LARGEST_HEAD)
+        // A client such as `nc` closes its side once it has sent the request.
+        .half_close(true)
         .keep_alive(false);
     while let Ok(place) = places.clone().acquire_owned().await {
         match listener.accept().await {

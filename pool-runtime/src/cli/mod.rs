@@ -1,7 +1,10 @@
 //! `poolctl`.
 
+mod act;
+mod client;
 mod offline;
-mod remote;
+mod show;
+mod table;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -10,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use offline::Selection;
-use remote::Address;
+use show::View;
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -39,37 +42,9 @@ enum Command {
     /// Print a JSON Schema of pools.yaml, for editors
     Schema,
     /// Show the pools of a running program
-    Status {
-        #[command(flatten)]
-        address: Address,
-        /// Show them again every second
-        #[arg(long)]
-        watch: bool,
-        /// Print JSON, one status a line
-        #[arg(long)]
-        json: bool,
-    },
+    Status(View),
     /// Override keys of a pool in a running program, all in one step
-    Set {
-        #[command(flatten)]
-        address: Address,
-        /// The pool's name
-        pool: String,
-        /// As in max=64 or queue.capacity=500. With no value, clears that key's override
-        #[arg(value_name = "KEY=VALUE", required_unless_present = "clear", value_parser = assignment)]
-        values: Vec<(String, String)>,
-        /// Clear all of the pool's overrides
-        #[arg(long, conflicts_with = "values")]
-        clear: bool,
-        /// Only say what would change
-        #[arg(long)]
-        dry_run: bool,
-    },
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, as in max=64")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
+    Set(act::Set),
 }
 
 /// The whole program.
@@ -81,10 +56,8 @@ pub fn poolctl() -> ExitCode {
         Command::Schema => {
             writeln!(out, "{:#}", crate::config::schema::schema()).map_err(Into::into)
         }
-        Command::Status { address, watch, json } => remote::status(&address, watch, json, out),
-        Command::Set { address, pool, values, clear, dry_run } => {
-            remote::set(&address, &pool, values, clear, dry_run, out)
-        }
+        Command::Status(view) => view.show::<show::Status>("status", None, out),
+        Command::Set(set) => set.run(out),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
