@@ -146,7 +146,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 "{} {} {}",
                 stats.core,
                 stats.max,
-                pool_runtime::init_with(Default::default()).is_err()
+                pool_runtime::init_with(pool_runtime::figment::Figment::new()).is_err()
             );
         }
         other => panic!("no scenario `{other}`"),
