@@ -1,0 +1,3 @@
+//! The ways in which a process ends.
+
+fn main() {}
