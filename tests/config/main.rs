@@ -9,6 +9,7 @@ mod limits;
 mod mistakes;
 mod reload;
 mod sharing;
+mod sources;
 mod spellings;
 
 use std::collections::BTreeMap;

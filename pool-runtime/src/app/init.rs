@@ -1,11 +1,10 @@
 //! Starting the process's pools, and what runs beside them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use figment::Figment;
-
-use crate::config::{ConfigError, Source};
-use crate::registry;
+use crate::config::{ConfigError, ConfigSource, Source};
+use crate::platform::fork;
+use crate::registry::{self, Startup};
 use crate::unwind::lock;
 
 /// Loads the configuration, checks every annotation against it, and starts schedules, the file
@@ -25,11 +24,14 @@ use crate::unwind::lock;
 /// }
 /// ```
 pub fn init() -> Result<(), ConfigError> {
-    start(None)
+    init_from(Startup::default())
 }
 
-/// As [`init`], with `figment` in place of `pools.yaml`. The profile and the environment still
+/// As [`init`], with a figment in place of `pools.yaml`. The profile and the environment still
 /// apply on top.
+///
+/// Given a function that makes the figment, it calls that again at each reload, and `watch` follows
+/// the figment's files.
 ///
 /// # Errors
 ///
@@ -38,17 +40,23 @@ pub fn init() -> Result<(), ConfigError> {
 /// ```standalone_crate
 /// use pool_runtime::figment::Figment;
 ///
-/// pool_runtime::init_with(Figment::new().merge(("pools.db.max", 8)))?;
+/// pool_runtime::init_with(|| Figment::new().merge(("pools.db.max", 8)))?;
 /// assert_eq!(pool_runtime::pool("db")?.stats().max, 8);
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-pub fn init_with(figment: Figment) -> Result<(), ConfigError> {
-    start(Some(Source::Figment(Arc::new(figment))))
+pub fn init_with(source: impl ConfigSource) -> Result<(), ConfigError> {
+    start(Some(source.into_source()), Startup::default())
 }
 
-fn start(source: Option<Source>) -> Result<(), ConfigError> {
+/// As [`init`], for `#[main]`.
+pub(super) fn init_from(startup: Startup) -> Result<(), ConfigError> {
+    start(startup.config.map(ConfigSource::into_source), startup)
+}
+
+fn start(source: Option<Source>, startup: Startup) -> Result<(), ConfigError> {
     static STARTED: Mutex<bool> = Mutex::new(false);
-    let registry = registry::initialise(source)?;
+    let registry = registry::initialise(source, startup)?;
+    let no_fork = fork::postpone();
     let mut started = lock(&STARTED);
     if !*started {
         #[cfg(feature = "admin")]
@@ -58,7 +66,7 @@ fn start(source: Option<Source>) -> Result<(), ConfigError> {
         #[cfg(feature = "admin")]
         endpoint.map(crate::admin::Endpoint::start).transpose()?;
         *started = true;
-        drop(started);
+        drop((started, no_fork));
         registry.prestart();
         registry.start_schedules();
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use crate::config::{
-    Config, ConfigError, Explanation, Inputs, Problems, Program, Source, Variables,
+    Config, ConfigError, Explanation, Inputs, Problems, Program, Source, Sources, Variables,
 };
 use crate::report::Plain;
 
@@ -29,7 +29,7 @@ impl Selection {
             .file
             .as_ref()
             .map_or_else(|| Source::discover(&variables), |file| Ok(Source::file(file, true)))?;
-        Inputs::read(source, variables, problems)
+        Sources { main: source, embedded: None, variables }.read(problems)
     }
 
     pub fn load(&self) -> Result<(Config, Explanation), ConfigError> {

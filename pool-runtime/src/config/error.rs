@@ -19,26 +19,64 @@ const WIDEST: usize = 400;
 /// assert!(error.to_string().contains("`60` needs a unit"));
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct ConfigError(Vec<String>);
+pub struct ConfigError {
+    kind: ConfigErrorKind,
+    problems: Vec<String>,
+}
+
+/// What sort of thing a [`ConfigError`] is about.
+///
+/// ```
+/// use pool_runtime::{ConfigErrorKind, Registry};
+///
+/// let error = Registry::from_yaml("")?.reload_yaml("pools: { io: { queue: priority } }").unwrap_err();
+/// assert_eq!(error.kind(), ConfigErrorKind::NeedsRestart);
+/// # Ok::<(), pool_runtime::ConfigError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConfigErrorKind {
+    /// The syntax, a key or a value is wrong, or two keys conflict.
+    Invalid,
+    /// The source cannot be read, or has become empty.
+    Unreadable,
+    /// A pool is named that is not declared.
+    UnknownPool,
+    /// The change is to something that is fixed while the program runs.
+    NeedsRestart,
+    /// The change would remove a pool that is in use.
+    InUse,
+    /// The process's pools have been configured, or are being configured, already.
+    AlreadyConfigured,
+    /// Something that the configuration asks for could not be started.
+    Startup,
+}
 
 impl ConfigError {
-    /// Each problem, as it is shown.
-    pub fn problems(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+    /// The kind of the first problem.
+    pub fn kind(&self) -> ConfigErrorKind {
+        self.kind
     }
 
-    pub(super) fn under_profiles(errors: Vec<(&str, Self)>) -> Self {
+    /// Each problem, as it is shown.
+    pub fn problems(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.problems.iter().map(String::as_str)
+    }
+
+    /// Joins the errors of several profiles, if there are any.
+    pub(super) fn under_profiles(errors: Vec<(&str, Self)>) -> Option<Self> {
         let label = |(profile, error): (&str, Self)| {
             let heading = format!("under the profile `{}`:\n", Plain(profile));
-            error.0.into_iter().map(move |problem| heading.clone() + &problem)
+            error.problems.into_iter().map(move |problem| heading.clone() + &problem)
         };
-        Self(errors.into_iter().flat_map(label).collect())
+        let kind = errors.first()?.1.kind;
+        Some(Self { kind, problems: errors.into_iter().flat_map(label).collect() })
     }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join("\n\n"))
+        f.write_str(&self.problems.join("\n\n"))
     }
 }
 
@@ -52,6 +90,7 @@ impl fmt::Debug for ConfigError {
 impl error::Error for ConfigError {}
 
 pub(crate) struct Problem {
+    kind: ConfigErrorKind,
     message: String,
     places: Vec<Origin>,
     help: Option<String>,
@@ -59,7 +98,12 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), places: Vec::new(), help: None }
+        let kind = ConfigErrorKind::Invalid;
+        Self { kind, message: message.to_string(), places: Vec::new(), help: None }
+    }
+
+    pub fn kind(self, kind: ConfigErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub fn at(mut self, place: &Origin) -> Self {
@@ -95,7 +139,7 @@ impl Problem {
 
 impl From<Problem> for ConfigError {
     fn from(problem: Problem) -> Self {
-        Self(vec![problem.render()])
+        Self { kind: problem.kind, problems: vec![problem.render()] }
     }
 }
 
@@ -150,6 +194,6 @@ impl Problems {
             shown.truncate(SHOWN);
             shown.push(format!("and {} more", total - SHOWN));
         }
-        Err(ConfigError(shown))
+        Err(ConfigError { kind: self.errors[0].kind, problems: shown })
     }
 }

@@ -34,6 +34,8 @@ macro_rules! serialize {
 pub struct Explanation {
     /// The file that was read.
     pub file: Option<String>,
+    /// The file that is compiled in, under it.
+    pub embedded: Option<String>,
     /// The selected profile.
     pub profile: Option<String>,
     /// The value of `cpus` in formulas.
@@ -48,7 +50,7 @@ pub struct Explanation {
     pub notes: Vec<String>,
 }
 
-serialize!(Explanation: file, profile, cpus, settings, pools, schedules, notes);
+serialize!(Explanation: file, embedded, profile, cpus, settings, pools, schedules, notes);
 
 /// One effective value. See [`Explanation`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,7 +145,9 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [file, profile] =
             [&self.file, &self.profile].map(|name| Plain(name.as_deref().unwrap_or("none")));
-        writeln!(f, "file: {file}, profile: {profile}, cpus: {}", self.cpus)?;
+        write!(f, "file: {file}, ")?;
+        self.embedded.iter().try_for_each(|name| write!(f, "embedded: {}, ", Plain(name)))?;
+        writeln!(f, "profile: {profile}, cpus: {}", self.cpus)?;
         self.settings.iter().try_for_each(|setting| writeln!(f, "  {setting}"))?;
         for (what, entries) in [("pool", &self.pools), ("schedule", &self.schedules)] {
             for (name, settings) in entries {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::formula::Count;
 use super::values::{self, Parsed};
 use super::{fold, suggest};
-use crate::schedule::{parse_cron, parse_zone};
+use crate::schedule::{Cron, parse_cron, parse_zone};
 use crate::spec::{Growth, Missed, Order, Preset, QueueKind, Rejection};
 
 /// A key and the type of its value.
@@ -96,7 +96,7 @@ keys!(SCHEDULE {
     ON_POOL: String = "pool", values::text, Scalar, "The pool that runs it. Default: `timers`.";
     EVERY: Duration = "every", values::period, TIME, "The time between starts.";
     FIXED_DELAY: Duration = "fixed_delay", values::period, TIME, "The time from one run's end to the next one's start.";
-    CRON: Box<croner::Cron> = "cron", parse_cron, Scalar, "Five fields, or six with seconds first.";
+    CRON: Cron = "cron", parse_cron, Scalar, "Five fields, or six with seconds first.";
     ZONE: jiff::tz::TimeZone = "zone", parse_zone, Scalar, "The IANA time zone of `cron`. Default: `UTC`.";
     INITIAL_DELAY: Duration = "initial_delay", values::duration, TIME, "The time until the first run. Default: one period.";
     MISSED: Missed = "missed", values::keyword::<Missed>, OneOf(values::names::<Missed>), "What to do about runs that fell due while it was late.";

@@ -60,10 +60,13 @@ impl Layer {
         self.values.remove(key.path);
     }
 
-    /// Whether it comes from a profile or the environment.
+    /// Whether it comes from a profile, the environment or a live change.
     pub(super) fn is_override(&self) -> bool {
         self.profile.is_some()
-            || self.values.values().any(|it| matches!(it.origin, Origin::Variable(_)))
+            || self
+                .values
+                .values()
+                .any(|it| matches!(it.origin, Origin::Variable(_) | Origin::Live))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,6 +4,7 @@
 //! merges layers; `pool_spec` and `schedule_spec` apply the rules between keys; `resolve` does
 //! that for a whole program. Every step adds to one list of problems, so they come together.
 
+pub(crate) mod cpus;
 mod document;
 mod effective;
 mod environment;
@@ -20,18 +21,23 @@ mod resolve;
 mod schedule_spec;
 #[cfg(feature = "cli")]
 pub(crate) mod schema;
+mod source;
 mod stack;
 mod suggest;
 mod tree;
 mod values;
+mod variables;
 
-pub use error::ConfigError;
+pub use error::{ConfigError, ConfigErrorKind};
 pub(crate) use error::{Problem, Problems};
 pub use explain::{Change, Explanation, Setting};
-pub(crate) use inputs::{Inputs, Source, Variables};
+pub(crate) use inputs::{Inputs, Sources};
 pub(crate) use layer::Layer;
 pub(crate) use origin::Origin;
 pub(crate) use pool_spec::{PoolLayers, ResolvedPool, resolve_pool};
 pub(crate) use program::{FROM_CODE, PartKind, PoolUse, Program, ScheduleUse};
 pub(crate) use resolve::{Config, unknown_pool};
+pub use source::ConfigSource;
+pub(crate) use source::Source;
 pub(crate) use values::{duration, fold, show_duration, show_limit};
+pub(crate) use variables::Variables;

@@ -37,7 +37,7 @@ pub(crate) fn resolve_pool(
     let preset = preset_layer(&Stack::new(layers.under.iter().chain(&layers.own).copied()));
     let stack =
         Stack::new(layers.under.iter().copied().chain([&preset]).chain(layers.own.iter().copied()));
-    // Overrides of the defaults do not declare anything, and nor do the pool's later layers.
+    // An override declares nothing, unless it is the first to name the pool.
     let is_declaration = |layer: &&Layer| !layer.is_override();
     let declared = layers
         .under
@@ -45,7 +45,8 @@ pub(crate) fn resolve_pool(
         .copied()
         .filter(is_declaration)
         .chain([&preset])
-        .chain(layers.own.first().copied());
+        .chain(layers.own.first().copied())
+        .chain(layers.own.iter().copied().skip(1).filter(is_declaration));
     let mut rules = Rules { name, stack: &stack, preset_rank: layers.under.len(), cpus, problems };
     let spec = rules.spec(&Stack::new(declared));
     rules.check(&spec);
@@ -261,14 +262,13 @@ impl<'a> Rules<'a, '_> {
         let Some(max_count) = max_count else { return (core, core.max(1)) };
         let max = max_count.value(self.cpus, 1, MAX_THREADS);
         if core_count.is_literal() && max_count.is_literal() && core > max {
+            let by_preset =
+                self.stack.written(CORE.info).is_some_and(|it| it.rank == self.preset_rank);
+            let size = if by_preset { "the preset sets `core`: change its `size`, " } else { "" };
             self.conflict(
                 &[CORE.info, MAX.info],
                 format_args!("`core` ({core}) is greater than `max` ({max})"),
-                if self.stack.written(CORE.info).is_some_and(|it| it.rank == self.preset_rank) {
-                    "the preset sets `core`; change its `size`, or set `core` too"
-                } else {
-                    "lower `core`, or raise `max`"
-                },
+                format_args!("{size}set `core={max}` as well, or a `max` of at least {core}"),
             );
         }
         if core_count.is_literal() { (core, max.max(core)) } else { (core.min(max), max) }

@@ -51,9 +51,19 @@ pub(crate) struct PoolUse {
 }
 
 impl PoolUse {
+    /// The pool that it runs on, if that one is declared.
+    pub fn choose(&self, is_declared: impl Fn(&str) -> bool) -> &'static str {
+        self.fallback.filter(|_| !is_declared(self.pool)).unwrap_or(self.pool)
+    }
+
     /// Checks the function against the pool that it names.
     pub fn check(&self, spec: &Spec, problems: &mut Problems) {
-        let Self { function, pool, origin, .. } = self;
+        self.check_on(self.pool, spec, problems);
+    }
+
+    /// Checks the function against the pool that it runs on.
+    pub fn check_on(&self, pool: &str, spec: &Spec, problems: &mut Problems) {
+        let Self { function, origin, .. } = self;
         let needs = [
             ("priority", self.priority && !spec.honours_priority()),
             ("delay", self.delay && !spec.honours_delay()),

@@ -11,7 +11,7 @@ use super::pool_spec::note_outranked_defaults;
 use super::schedule_spec::{ResolvedSchedule, resolve_schedule};
 use super::stack::Stack;
 use super::values::{MAX_THREADS, show_limit};
-use super::{ConfigError, fold, resolve_pool, suggest};
+use super::{ConfigError, ConfigErrorKind, fold, resolve_pool, suggest};
 use super::{
     Explanation, Inputs, Layer, Origin, PoolLayers, Problem, Problems, Program, ResolvedPool,
     Setting, Source,
@@ -47,7 +47,6 @@ pub(crate) struct Config {
     pub shutdown_timeout: Option<Duration>,
     pub admin: AdminSpec,
     settings: Vec<Setting>,
-    file: Option<String>,
     profile: Option<String>,
     cpus: usize,
 }
@@ -61,7 +60,7 @@ impl Config {
         mut problems: Problems,
     ) -> Result<(Self, Explanation), ConfigError> {
         let config = Self::resolve(inputs, program, overrides, &mut problems);
-        let explanation = config.explain(problems.check()?);
+        let explanation = config.explain(inputs, problems.check()?);
         Ok((config, explanation))
     }
 
@@ -72,15 +71,14 @@ impl Config {
         overrides: &BTreeMap<String, Layer>,
         problems: &mut Problems,
     ) -> Self {
-        let (profile_name, profile) = select_profile(inputs, problems).unzip();
-        let (base, blank) = (&inputs.document.base, Section::default());
-        let profile = profile.unwrap_or(&blank);
-        let environment = read_environment(inputs, [base, profile], program, problems);
-        let sections = [base, profile, &environment];
+        let (profile, mut sections) = select_sections(inputs, problems);
+        let environment = read_environment(inputs, &sections, program, problems);
+        sections.push(&environment);
+        let (sections, blank) = (&sections[..], Layer::default());
         let cpus = cpus(inputs, problems);
         program.check_parts(problems);
 
-        let top = Stack::new(sections.map(|section| &section.top));
+        let top = Stack::new(sections.iter().map(|section| &section.top));
         let mut config = Self {
             pools: BTreeMap::new(),
             schedules: resolve_schedules(sections, program, problems),
@@ -92,21 +90,15 @@ impl Config {
                 hosts: top.value(&HOSTS).unwrap_or_default(),
             },
             settings: Vec::new(),
-            file: match &inputs.source {
-                Source::File { name, required, .. } => {
-                    Some(name.clone()).filter(|_| *required || !inputs.is_blank())
-                }
-                _ => None,
-            },
-            profile: profile_name.cloned(),
+            profile,
             cpus,
         };
         config.check_top(&top, inputs, program, problems);
 
         let declared = sections.iter().flat_map(|section| section.pools.keys().map(String::as_str));
         for name in declared.chain(BUILT_IN.map(|(name, _)| name)).collect::<BTreeSet<_>>() {
-            let built_in =
-                BUILT_IN.iter().find(|(known, _)| *known == name && !base.pools.contains_key(name));
+            let is_replaced = inputs.documents.iter().any(|it| it.base.pools.contains_key(name));
+            let built_in = BUILT_IN.iter().find(|(known, _)| *known == name && !is_replaced);
             let built_in = built_in
                 .map(|(_, values)| Layer::trusted(&Origin::BuiltIn, values.iter().copied()));
             let own = sections
@@ -114,16 +106,22 @@ impl Config {
                 .filter_map(|section| Some(&section.pools.get(name)?.layer))
                 .chain(overrides.get(name));
             let layers = PoolLayers {
-                under: built_in.iter().chain(sections.map(|section| &section.defaults)).collect(),
+                under: built_in
+                    .iter()
+                    .chain(sections.iter().map(|section| &section.defaults))
+                    .collect(),
                 // A built-in pool is declared by what is built in, and all else overrides it.
-                own: built_in.iter().map(|_| &blank.defaults).chain(own).collect(),
+                own: built_in.iter().map(|_| &blank).chain(own).collect(),
             };
             let mut pool = resolve_pool(name, &layers, cpus, program, problems);
             pool.spec.shutdown_timeout =
                 config.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
             config.pools.insert(name.to_owned(), pool);
         }
-        note_outranked_defaults(&Stack::new(sections.map(|section| &section.defaults)), problems);
+        note_outranked_defaults(
+            &Stack::new(sections.iter().map(|section| &section.defaults)),
+            problems,
+        );
         check_letter_case(sections, problems);
         config.check_references(program, problems);
         config.check_overflow_cycles(problems);
@@ -170,12 +168,20 @@ impl Config {
                 "build it with pool-runtime's feature `watch`",
             );
         }
-        if self.watch && matches!(inputs.source, Source::Figment(_)) {
+        if self.watch && matches!(inputs.sources.main, Source::Figment(_)) {
             refuse(
                 WATCH.info,
-                "`watch` is set, but a figment is not a file to watch",
-                "remove it, or use `init`",
+                "`watch` is set, but a figment cannot read its files again",
+                "give `init_with` the function that makes it",
             );
+        }
+        if self.watch
+            && inputs.files.is_empty()
+            && matches!(inputs.sources.main, Source::Function(_))
+        {
+            problems
+                .notes
+                .push("`watch` is set, but the figment has read no file to follow".into());
         }
         let values = [
             (WATCH.info, Some(self.watch.to_string())),
@@ -203,10 +209,10 @@ impl Config {
                 pool
             };
         for it in program.uses.iter().flatten() {
-            if let Some(pool) =
-                find(format_args!("`{}`", it.function), it.pool, &it.origin, problems)
+            let name = it.choose(|name| self.pools.contains_key(name));
+            if let Some(pool) = find(format_args!("`{}`", it.function), name, &it.origin, problems)
             {
-                it.check(&pool.spec, problems);
+                it.check_on(name, &pool.spec, problems);
             }
         }
         for (name, schedule) in &self.schedules {
@@ -255,15 +261,13 @@ impl Config {
         program: &Program,
         notes: &mut Vec<String>,
     ) -> Result<Vec<String>, ConfigError> {
-        let profiles = inputs
-            .document
-            .profiles
-            .keys()
-            .filter(|_| inputs.variables.selector("profile").is_none());
+        let profiles: BTreeSet<_> = (inputs.documents.iter().flat_map(|it| it.profiles.keys()))
+            .filter(|_| inputs.sources.variables.selector("profile").is_none())
+            .collect();
         let mut errors = Vec::new();
-        for profile in profiles.clone() {
+        for profile in &profiles {
             let (mut inputs, mut problems) = (inputs.clone(), Problems::default());
-            inputs.variables.set("POOLS_PROFILE", profile);
+            inputs.sources.variables.set("POOLS_PROFILE", profile);
             Self::resolve(&inputs, program, &BTreeMap::new(), &mut problems);
             match problems.check() {
                 Ok(more) => notes.extend(more),
@@ -272,16 +276,14 @@ impl Config {
         }
         notes.sort();
         notes.dedup();
-        if errors.is_empty() {
-            Ok(profiles.cloned().collect())
-        } else {
-            Err(ConfigError::under_profiles(errors))
-        }
+        ConfigError::under_profiles(errors)
+            .map_or_else(|| Ok(profiles.into_iter().cloned().collect()), Err)
     }
 
-    fn explain(&self, notes: Vec<String>) -> Explanation {
+    fn explain(&self, inputs: &Inputs, notes: Vec<String>) -> Explanation {
         Explanation {
-            file: self.file.clone(),
+            file: inputs.file().map(str::to_owned),
+            embedded: inputs.sources.embedded.map(|(name, _)| name.to_owned()),
             profile: self.profile.clone(),
             cpus: self.cpus,
             settings: self.settings.clone(),
@@ -307,11 +309,12 @@ pub(crate) fn unknown_pool<'a>(
 ) -> Problem {
     let help = suggest::choices(name, "pools", known);
     Problem::new(format_args!("{who} names the pool `{name}`, which is not declared"))
+        .kind(ConfigErrorKind::UnknownPool)
         .help(format_args!("{help}; or declare it under `pools:`"))
 }
 
 /// `IO` beside `io` is a slip that would leave `io` as it was.
-fn check_letter_case(sections: [&Section; 3], problems: &mut Problems) {
+fn check_letter_case(sections: &[&Section], problems: &mut Problems) {
     let mut known: BTreeMap<_, &str> =
         BUILT_IN.iter().map(|(name, _)| ((*name).to_owned(), *name)).collect();
     for (name, entry) in sections.iter().flat_map(|section| &section.pools) {
@@ -329,26 +332,32 @@ fn check_letter_case(sections: [&Section; 3], problems: &mut Problems) {
     }
 }
 
-fn select_profile<'a>(
+/// The selected profile, and the sections that apply, lowest first.
+fn select_sections<'a>(
     inputs: &'a Inputs,
     problems: &mut Problems,
-) -> Option<(&'a String, &'a Section)> {
-    let (origin, name) = inputs.variables.selector("profile")?;
-    let profiles = &inputs.document.profiles;
-    let found = profiles
-        .get_key_value(name)
-        .or_else(|| profiles.iter().find(|(known, _)| fold(known) == fold(name)));
-    if found.is_none() {
-        let help = suggest::choices(name, "profiles", profiles.keys().map(String::as_str));
-        problems
-            .add(Problem::new(format_args!("there is no profile `{name}`")).at(&origin).help(help));
-    }
-    found
+) -> (Option<String>, Vec<&'a Section>) {
+    let known = || inputs.documents.iter().flat_map(|it| it.profiles.keys().map(String::as_str));
+    let profile = inputs.sources.variables.selector("profile").and_then(|(origin, name)| {
+        let found =
+            known().find(|it| *it == name).or_else(|| known().find(|it| fold(it) == fold(name)));
+        if found.is_none() {
+            let help = suggest::choices(name, "profiles", known().collect::<BTreeSet<_>>());
+            problems.add(
+                Problem::new(format_args!("there is no profile `{name}`")).at(&origin).help(help),
+            );
+        }
+        found
+    });
+    let sections = inputs.documents.iter().flat_map(|document| {
+        [&document.base].into_iter().chain(profile.and_then(|name| document.profiles.get(name)))
+    });
+    (profile.map(str::to_owned), sections.collect())
 }
 
 fn cpus(inputs: &Inputs, problems: &mut Problems) -> usize {
-    let Some((origin, text)) = inputs.variables.selector("cpus") else {
-        return crate::sync::cpus();
+    let Some((origin, text)) = inputs.sources.variables.selector("cpus") else {
+        return inputs.cpus;
     };
     text.parse().ok().filter(|cpus| (1..=MAX_THREADS).contains(cpus)).unwrap_or_else(|| {
         problems.add(
@@ -363,13 +372,14 @@ fn cpus(inputs: &Inputs, problems: &mut Problems) -> usize {
 
 fn read_environment(
     inputs: &Inputs,
-    file: [&Section; 2],
+    file: &[&Section],
     program: &Program,
     problems: &mut Problems,
 ) -> Section {
     let (mut pools, mut schedules) = (Names::default(), Names::default());
     BUILT_IN.iter().for_each(|(name, _)| pools.add(name));
-    program.uses.iter().flatten().for_each(|it| pools.add(it.pool));
+    let uses = program.uses.iter().flatten();
+    uses.flat_map(|it| it.fallback.into_iter().chain([it.pool])).for_each(|name| pools.add(name));
     for schedule in program.schedules.iter().flatten() {
         schedules.add(schedule.name);
         schedule
@@ -386,11 +396,11 @@ fn read_environment(
         }
     }
     Reader { pools, schedules, knows_program: program.parts.is_some(), problems }
-        .read(&inputs.variables)
+        .read(&inputs.sources.variables)
 }
 
 fn resolve_schedules(
-    sections: [&Section; 3],
+    sections: &[&Section],
     program: &Program,
     problems: &mut Problems,
 ) -> BTreeMap<String, ResolvedSchedule> {

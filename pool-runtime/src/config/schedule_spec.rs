@@ -60,10 +60,9 @@ pub(super) fn resolve_schedule(
             stack.value(&FIXED_DELAY).filter(|_| is_chosen(FIXED_DELAY.info)).map(Rule::FixedDelay)
         })
         .or_else(|| Some(Rule::Cron(stack.value(&CRON)?, zone())));
-    let timing = |rule| Timing {
-        rule,
-        initial_delay: stack.value(&INITIAL_DELAY),
-        missed: stack.value(&MISSED).unwrap_or_default(),
+    let timing = |rule| {
+        let timing = Timing::new(rule).missed(stack.value(&MISSED).unwrap_or_default());
+        stack.value(&INITIAL_DELAY).into_iter().fold(timing, Timing::initial_delay)
     };
     let pool = stack.find(&ON_POOL);
     ResolvedSchedule {

@@ -8,8 +8,8 @@ use figment::value::{Dict, Value};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned, UserMessageFormatter};
 
+use super::Problem;
 use super::origin::{Origin, SourceText, Spot};
-use super::{Problem, Problems};
 
 const MAX_DEPTH: usize = 16;
 /// The most nodes in a file, counting those that its aliases expand to.
@@ -33,13 +33,12 @@ pub(super) struct Name {
 }
 
 impl Node {
-    pub fn from_yaml(name: &str, text: &str, problems: &mut Problems) -> Option<Self> {
+    pub fn from_yaml(name: &str, text: &str) -> Result<Self, Problem> {
         let text = text.trim_start_matches('\u{feff}');
         let source = SourceText::new(name, text);
         // As pasted from a web page. The parser would take it for part of a key.
         if let Some(problem) = odd_indentation(text, &source, '\u{a0}', usize::MAX) {
-            problems.add(problem);
-            return None;
+            return Err(problem);
         }
         let options = serde_saphyr::options! {
             with_snippet: false,
@@ -48,14 +47,9 @@ impl Node {
             budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_nodes: MAX_NODES, max_events: 2 * MAX_NODES, enforce_alias_anchor_ratio: false, max_merge_keys: MAX_NODES },
         };
         match serde_saphyr::from_str_with_options::<Option<Spanned<Raw>>>(text, options) {
-            Ok(Some(root)) => Some(Self::from_raw(root, text, &source)),
-            Ok(None) => {
-                Some(Self { origin: Origin::Code(name.to_owned()), content: Content::Empty })
-            }
-            Err(error) => {
-                problems.add(syntax_problem(&error, text, &source));
-                None
-            }
+            Ok(Some(root)) => Ok(Self::from_raw(root, text, &source)),
+            Ok(None) => Ok(Self { origin: Origin::Code(name.to_owned()), content: Content::Empty }),
+            Err(error) => Err(syntax_problem(&error, text, &source)),
         }
     }
 
@@ -85,15 +79,12 @@ impl Node {
         Name { text, origin: self.origin }
     }
 
-    pub fn from_figment(figment: &Figment, problems: &mut Problems) -> Option<Self> {
+    pub fn from_figment(figment: &Figment) -> Result<Self, Problem> {
         match figment.find_value("") {
-            Ok(root) => return Some(Self::from_value(root, figment)),
-            Err(error) if error.missing() => {
-                return Some(Self::from_value(Dict::new().into(), figment));
-            }
-            Err(error) => problems.add(Problem::new(error)),
+            Err(error) if error.missing() => Ok(Self::from_value(Dict::new().into(), figment)),
+            Ok(root) => Ok(Self::from_value(root, figment)),
+            Err(error) => Err(Problem::new(error)),
         }
-        None
     }
 
     fn from_value(value: Value, figment: &Figment) -> Self {
@@ -113,6 +104,7 @@ impl Node {
         let content = match value {
             Value::Empty(..) => Content::Empty,
             Value::Array(_, items) => Content::List(items.into_iter().map(node).collect()),
+            Value::Dict(_, entries) if entries.is_empty() => Content::Empty,
             Value::Dict(_, entries) => Content::Map(entries.into_iter().map(entry).collect()),
             Value::String(_, text) => Content::Text(text),
             Value::Char(_, letter) => Content::Text(letter.to_string()),

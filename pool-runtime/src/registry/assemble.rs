@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Make, Part};
-use crate::config::{ConfigError, FROM_CODE, PartKind, Problem};
+use crate::config::{ConfigError, ConfigErrorKind, FROM_CODE, PartKind, Problem};
 use crate::pool::{Fixtures, Pool, RejectionHandler, Setup, ThreadFactory};
 use crate::spec::{QueueKind, Rejection, Spec};
 use crate::unwind;
@@ -73,6 +73,7 @@ pub(super) fn fixtures(
         });
         made.map_err(|panic| {
             Problem::new(format_args!("pool `{pool}`: making `{name}` panicked: {panic}"))
+                .kind(ConfigErrorKind::Startup)
         })?;
     }
     Ok(fixtures)
@@ -87,5 +88,6 @@ pub(super) fn check_live(pool: &str, old: &Spec, new: &Spec) -> Option<Problem> 
 
 pub(super) fn needs_restart(what: impl std::fmt::Display) -> Problem {
     Problem::new(format_args!("changing {what} needs a restart"))
+        .kind(ConfigErrorKind::NeedsRestart)
         .help("nothing has been changed; restart, or undo that edit")
 }

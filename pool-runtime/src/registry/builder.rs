@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::{Registry, annotations};
-use crate::config::{ConfigError, Source, Variables};
+use crate::config::{ConfigError, ConfigSource, Source, Sources, Variables};
 use crate::sync::{Clock, ManualClock};
 
 /// Makes a [`Registry`] that reads nothing from the process's environment. For tests.
@@ -20,6 +20,7 @@ use crate::sync::{Clock, ManualClock};
 #[must_use]
 pub struct RegistryBuilder {
     source: Source,
+    embedded: Option<(&'static str, &'static str)>,
     variables: Variables,
     clock: Clock,
     schedules: bool,
@@ -40,6 +41,7 @@ impl Registry {
         let source = Source::Text(String::new());
         RegistryBuilder {
             source,
+            embedded: None,
             variables: Variables::default(),
             clock: Clock::System,
             schedules: false,
@@ -56,6 +58,16 @@ impl RegistryBuilder {
     /// Reads this file, now and at each [`reload`](Registry::reload).
     pub fn file(self, path: impl AsRef<Path>) -> Self {
         Self { source: Source::file(path.as_ref(), true), ..self }
+    }
+
+    /// Uses this figment, or calls this function now and at each [`reload`](Registry::reload).
+    pub fn figment(self, source: impl ConfigSource) -> Self {
+        Self { source: source.into_source(), ..self }
+    }
+
+    /// Puts this file's text under the rest, as `#[main(embed = "…")]` does.
+    pub fn embed(self, name: &'static str, text: &'static str) -> Self {
+        Self { embedded: Some((name, text)), ..self }
     }
 
     /// Acts as if this environment variable were set.
@@ -82,7 +94,9 @@ impl RegistryBuilder {
     /// If the configuration is wrong.
     pub fn build(self) -> Result<Registry, ConfigError> {
         let program = annotations::program(false, self.schedules);
-        let registry = Registry::new(self.source, self.variables, program, self.clock, false)?;
+        let sources =
+            Sources { main: self.source, embedded: self.embedded, variables: self.variables };
+        let registry = Registry::new(sources, program, self.clock, false)?;
         registry.prestart();
         if self.schedules {
             registry.start_schedules();

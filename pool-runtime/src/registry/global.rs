@@ -6,46 +6,85 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use figment::Figment;
+
 use super::{Abandoned, Registry, annotations, exit};
-use crate::config::{Change, Config, ConfigError, Problem, Source, Variables};
+use crate::config::{
+    Change, Config, ConfigError, ConfigErrorKind, Problem, Source, Sources, Variables,
+};
+use crate::platform::fork;
 use crate::pool::{Event, Pool};
 use crate::report;
+use crate::schedule::Schedule;
 use crate::sync::{Clock, Scoped, per_thread};
 use crate::task::Scope;
 use crate::unwind::lock;
 
 static GLOBAL: OnceLock<Registry> = OnceLock::new();
 
-/// Makes the process's registry, unless it has one. It has no threads yet.
-pub(crate) fn initialise(source: Option<Source>) -> Result<&'static Registry, ConfigError> {
-    static INITIALISING: Mutex<()> = Mutex::new(());
+/// What `#[main]` knows of the configuration. Only generated code makes one.
+#[doc(hidden)]
+#[derive(Clone, Copy, Default)]
+pub struct Startup {
+    pub config: Option<fn() -> Figment>,
+    /// A file's name and text.
+    pub embedded: Option<(&'static str, &'static str)>,
+    /// Whether the program was built beside a `pools.yaml`, and so expects to find one.
+    pub built_beside_file: bool,
+}
+
+/// Makes the process's registry, unless it has one. It has no threads yet. `source` takes the
+/// place of the file.
+pub(crate) fn initialise(
+    source: Option<Source>,
+    startup: Startup,
+) -> Result<&'static Registry, ConfigError> {
+    static INITIALISING: fork::PerProcess<Mutex<()>> = fork::PerProcess::new(Mutex::default);
     per_thread! { static IS_UNDER_WAY: Scoped<()> = Scoped::new(); }
+    let refuse = |message, help| {
+        Err(Problem::new(message).kind(ConfigErrorKind::AlreadyConfigured).help(help).into())
+    };
     if Scoped::get(&IS_UNDER_WAY, |it| it.is_some()) {
-        return Err(Problem::new("a pool was asked for while the pools are being made")
-            .help("in a `#[pool_hooks]` or `#[work_queue]` function, use pools only from the methods of what it returns")
-            .into());
+        return refuse(
+            "a pool was asked for while the pools are being made",
+            "use no pool in the configuration's function; in a `#[pool_hooks]` or `#[work_queue]` function, use pools only from the methods of what it returns",
+        );
     }
     let _alone = lock(&INITIALISING);
-    if let Some(registry) = GLOBAL.get() {
-        let late = || {
-            Problem::new("the pools are already configured")
-                .help("call `init_with` once, before anything uses a pool")
-        };
-        return if source.is_some() { Err(late().into()) } else { Ok(registry) };
+    match GLOBAL.get() {
+        Some(registry) if source.is_none() && startup.embedded.is_none() => return Ok(registry),
+        Some(_) => {
+            return refuse(
+                "the pools are already configured",
+                "call `init_with` once, before anything uses a pool; under `#[main]`, write `#[main(config = path::to::function)]`",
+            );
+        }
+        None => {}
     }
     let variables = Variables::of_process();
     let checking = variables.wants_check()?;
-    let source = source.map_or_else(|| Source::discover(&variables), Ok);
-    let registry = source.and_then(|source| {
-        let program = annotations::program(true, true);
-        let make = || Registry::new(source, variables, program, Clock::System, true);
+    let registry = source.map_or_else(|| Source::discover(&variables), Ok).and_then(|main| {
+        if let Source::File { path, required: false, .. } = &main
+            && startup.built_beside_file && startup.embedded.is_none() && !checking
+        {
+            report::stderr(format_args!(
+                "this program was built beside a pools.yaml, but there is no {}, so it has the built-in pools; set POOLS_CONFIG, or build it with `#[main(embed = \"pools.yaml\")]`",
+                path.display()
+            ));
+        }
+        let sources = Sources { main, embedded: startup.embedded, variables };
+        let make = || Registry::new(sources, annotations::program(true, true), Clock::System, true);
         IS_UNDER_WAY.with(|it| it.set(&(), make))
     });
     if checking {
         report_check_and_exit(registry);
     }
     exit::take_timeout_from(|| GLOBAL.get()?.version().config.shutdown_timeout);
-    registry.map(|registry| GLOBAL.get_or_init(|| registry))
+    let registry = registry.map(|registry| {
+        let _no_fork = fork::postpone();
+        GLOBAL.get_or_init(|| registry)
+    });
+    registry.inspect(|registry| registry.announce())
 }
 
 /// What `POOLS_CHECK` asks for.
@@ -76,7 +115,7 @@ impl Registry {
     pub fn current() -> Result<Self, ConfigError> {
         match Self::entered().or_else(|| GLOBAL.get().cloned()) {
             Some(registry) => Ok(registry),
-            None => initialise(None).cloned().inspect(Self::start_lazily),
+            None => initialise(None, Startup::default()).cloned().inspect(Self::start_lazily),
         }
     }
 
@@ -160,6 +199,24 @@ pub fn pool(name: &str) -> Result<Pool, ConfigError> {
 /// ```
 pub fn reload() -> Result<Vec<Change>, ConfigError> {
     Registry::current()?.reload()
+}
+
+/// [`Registry::schedules`], on the current registry.
+///
+/// # Errors
+///
+/// If the configuration is wrong.
+///
+/// ```standalone_crate
+/// #[pool_runtime::scheduled(every = "1h")]
+/// fn sweep() {}
+///
+/// pool_runtime::init()?;
+/// assert_eq!(pool_runtime::schedules()?.len(), 1);
+/// # Ok::<(), pool_runtime::ConfigError>(())
+/// ```
+pub fn schedules() -> Result<Vec<Schedule>, ConfigError> {
+    Registry::current().map(|registry| registry.schedules())
 }
 
 /// [`Registry::on_event`], on the current registry.

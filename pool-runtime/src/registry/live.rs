@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
 use super::assemble::{self, Given};
-use super::pools::{Member, Shared, Version};
+use super::pools::{Current, Member, Shared, Version};
 use super::{Registry, Scheduled, exit};
 use crate::config::{
-    Change, Config, ConfigError, Inputs, Layer, Origin, Problem, Problems, Source, keys,
+    Change, Config, ConfigError, ConfigErrorKind, Inputs, Layer, Origin, Problem, Problems, Source,
+    keys,
 };
 use crate::pool::{Fixtures, Pool, Setup};
 use crate::report;
@@ -45,18 +46,46 @@ impl Registry {
         self.reload_from(Some(Source::Text(text.to_owned())))
     }
 
+    /// Why the last reload was refused, until one succeeds.
+    ///
+    /// ```
+    /// let registry = pool_runtime::Registry::from_yaml("pools: { db: { max: 8 } }")?;
+    /// let error = registry.reload_yaml("pools: { db: { max: many } }").unwrap_err();
+    /// assert_eq!((registry.refused_reload(), registry.refused_reloads()), (Some(error), 1));
+    /// # Ok::<(), pool_runtime::ConfigError>(())
+    /// ```
+    pub fn refused_reload(&self) -> Option<ConfigError> {
+        self.with_current(|current| current.refusal.clone())
+    }
+
+    /// How many reloads have been refused.
+    pub fn refused_reloads(&self) -> u64 {
+        self.with_current(|current| current.refusals)
+    }
+
     fn reload_from(&self, source: Option<Source>) -> Result<Vec<Change>, ConfigError> {
-        self.change(false, |draft| {
-            let source = source.unwrap_or_else(|| draft.inputs.source.clone());
-            let inputs = Inputs::read(source, draft.inputs.variables.clone(), &mut draft.problems)?;
+        let _alone = lock(&self.0.changing);
+        let outcome = self.change_alone(false, |draft| {
+            let mut sources = draft.inputs.sources.clone();
+            sources.main = source.unwrap_or(sources.main);
+            let inputs = sources.read(&mut draft.problems)?;
             if inputs.is_blank() && !draft.inputs.is_blank() {
                 return Err(Problem::new("the file is empty, perhaps because it is being written")
+                    .kind(ConfigErrorKind::Unreadable)
                     .help("to return to the built-in pools, write `pools:`")
                     .into());
             }
+            if matches!(inputs.sources.main, Source::Figment(_)) && !inputs.files.is_empty() {
+                report::warn("a figment cannot read its files again; give `init_with` the function that makes it");
+            }
             draft.inputs = Arc::new(inputs);
             Ok(())
-        })
+        });
+        self.with_current(|current| {
+            current.refusal = outcome.as_ref().err().cloned();
+            current.refusals += u64::from(outcome.is_err());
+        });
+        outcome
     }
 
     /// Overrides keys of one pool, as in `[("max", Some("64"))]`. `None` clears an override. With
@@ -119,7 +148,16 @@ impl Registry {
         dry_run: bool,
         edit: impl FnOnce(&mut Draft) -> Result<(), ConfigError>,
     ) -> Result<Vec<Change>, ConfigError> {
-        let mut schedules = lock(&self.0.changing);
+        let _alone = lock(&self.0.changing);
+        self.change_alone(dry_run, edit)
+    }
+
+    /// The caller holds `changing`.
+    fn change_alone(
+        &self,
+        dry_run: bool,
+        edit: impl FnOnce(&mut Draft) -> Result<(), ConfigError>,
+    ) -> Result<Vec<Change>, ConfigError> {
         let old = self.version();
         let mut draft = Draft {
             inputs: old.inputs.clone(),
@@ -146,25 +184,21 @@ impl Registry {
             version.build_pools(&Arc::downgrade(&self.0), &self.0.clock, self.0.drains_at_exit)?;
         version.link_pools(&new);
         let version = Arc::new(version);
-        let mut current = lock(&self.0.current);
-        // It may have been asked for since the check.
-        if let Some(name) = current.in_use.iter().find(|name| !version.pools.contains_key(*name)) {
-            return Err(still_in_use(name).into());
-        }
-        for name in &new {
-            current
-                .listeners
-                .iter()
-                .for_each(|listener| version.pools[name].engine().listen(listener.clone()));
-        }
-        current.version = version.clone();
-        let runs_schedules = current.runs_schedules;
-        drop(current);
+        self.with_current(|current| {
+            // A pool may have been asked for since the check.
+            let mut problems = Problems::default();
+            current.check_bindings(&version.config, &mut problems);
+            problems.check()?;
+            for name in &new {
+                let engine = version.pools[name].engine();
+                current.listeners.iter().for_each(|listener| engine.listen(listener.clone()));
+            }
+            current.version = version.clone();
+            Ok::<_, ConfigError>(())
+        })?;
 
         version.update_pools(&old);
-        if runs_schedules {
-            self.update_schedules(&version, &mut schedules);
-        }
+        self.update_schedules(&version);
         changes.iter().for_each(report::info);
         let is_new = |note: &&String| !old.explanation.notes.contains(note);
         version.explanation.notes.iter().filter(is_new).for_each(report::warn);
@@ -173,17 +207,15 @@ impl Registry {
 
     fn check_transition(&self, old: &Version, new: &Config) -> Result<(), ConfigError> {
         let mut problems = Problems::default();
+        self.with_current(|current| current.check_bindings(new, &mut problems));
         for (name, before) in &old.config.pools {
-            let in_use = || {
-                lock(&self.0.current).in_use.contains(name)
-                    || !old.pools[name].engine().is_at_rest()
-            };
+            let is_held = || self.with_current(|current| current.in_use.contains(name));
             match new.pools.get(name) {
                 Some(after) => assemble::check_live(name, &before.spec, &after.spec)
                     .into_iter()
                     .for_each(|it| problems.add(it)),
-                None if in_use() => problems.add(still_in_use(name)),
-                None => {}
+                None if is_held() || old.pools[name].engine().is_at_rest() => {}
+                None => problems.add(still_in_use(name)),
             }
         }
         for (key, differs) in
@@ -197,15 +229,9 @@ impl Registry {
     }
 
     pub(crate) fn start_schedules(&self) {
-        let mut schedules = lock(&self.0.changing);
-        lock(&self.0.current).runs_schedules = true;
-        self.update_schedules(&self.version(), &mut schedules);
-    }
-
-    fn update_schedules(&self, version: &Version, running: &mut BTreeMap<String, Schedule>) {
-        for function in inventory::iter::<Scheduled> {
-            let resolved = &version.config.schedules[function.name];
-            let pool = &version.pools[&resolved.pool];
+        let _alone = lock(&self.0.changing);
+        let version = self.version();
+        let idle = |function: &'static Scheduled| {
             // Weak, since the registry holds the schedule. The process's needs no entering.
             let registry =
                 if self.0.drains_at_exit { Weak::new() } else { Arc::downgrade(&self.0) };
@@ -213,15 +239,39 @@ impl Registry {
                 let _entered = registry.upgrade().map(|registry| Self(registry).enter());
                 (function.run)()
             };
-            let idle = || Schedule::idle(pool, &function.site, Box::new(run));
-            let schedule = running.entry(function.name.to_owned()).or_insert_with(idle);
+            let pool = &version.pools[&version.config.schedules[function.name].pool];
+            (function.name, Schedule::idle(pool, &function.site, Box::new(run)))
+        };
+        let schedules = inventory::iter::<Scheduled>().map(idle).collect();
+        self.with_current(|current| current.schedules = Some(schedules));
+        self.update_schedules(&version);
+    }
+
+    fn update_schedules(&self, version: &Version) {
+        for (name, schedule) in self.with_current(|it| it.schedules.clone()).into_iter().flatten() {
+            let resolved = &version.config.schedules[name];
+            let pool = &version.pools[&resolved.pool];
             schedule.retime(pool, resolved.timing.clone()).unwrap_or_else(report::warn);
+        }
+    }
+}
+
+impl Current {
+    /// Checks that whoever holds a pool would still get the same one under `new`.
+    fn check_bindings(&self, new: &Config, problems: &mut Problems) {
+        for name in self.in_use.iter().filter(|name| !new.pools.contains_key(*name)) {
+            problems.add(still_in_use(name));
+        }
+        for (pool, function) in self.fallen_back.iter().filter(|it| new.pools.contains_key(*it.0)) {
+            let what = format!("`{function}` from its fallback to the new pool `{pool}`");
+            problems.add(assemble::needs_restart(what));
         }
     }
 }
 
 fn still_in_use(name: &str) -> Problem {
     Problem::new(format_args!("pool `{name}` is in use, and cannot be removed"))
+        .kind(ConfigErrorKind::InUse)
         .help("nothing has been changed; put it back, or restart")
 }
 

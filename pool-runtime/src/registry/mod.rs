@@ -3,7 +3,7 @@
 mod annotations;
 mod assemble;
 mod builder;
-mod exit;
+pub(crate) mod exit;
 mod global;
 mod live;
 mod pools;
@@ -19,6 +19,6 @@ pub use exit::Abandoned;
 pub(crate) use exit::{all_pools, unfinished};
 pub(crate) use exit::{drain_process, exit_limit, fail_exit, limit_exit_hook};
 pub(crate) use global::initialise;
-pub use global::{Entered, drain, on_event, pool, reload};
+pub use global::{Entered, Startup, drain, on_event, pool, reload, schedules};
 pub use pools::Registry;
 pub use settings::{NewPool, PoolBuilder, Settings};

@@ -1,16 +1,17 @@
 //! A set of named pools, and the configuration that they follow.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use super::assemble::Given;
 use super::{Abandoned, exit};
 use crate::config::{
-    self, Config, ConfigError, Explanation, Inputs, Layer, Origin, Problems, Program, Source,
-    Variables,
+    self, Config, ConfigError, Explanation, Inputs, Layer, Origin, PoolUse, Problem, Problems,
+    Program, Sources,
 };
+use crate::platform::fork;
 use crate::pool::{Event, Listener, Pool, Status};
 use crate::report;
 use crate::schedule::Schedule;
@@ -44,16 +45,24 @@ pub(super) struct Shared {
     pub drains_at_exit: bool,
     /// Held through a whole change, so that changes do not interleave. Looking up a pool does not
     /// need it, so a hook or factory that runs during a change may.
-    pub changing: Mutex<BTreeMap<String, Schedule>>,
-    pub current: Mutex<Current>,
+    pub changing: Mutex<()>,
+    current: Mutex<Current>,
 }
 
 pub(super) struct Current {
     pub version: Arc<Version>,
     /// Pools that have been looked up, and so may be held.
     pub in_use: BTreeSet<String>,
+    /// Undeclared pools, each with a function that is bound to its fallback for good.
+    pub fallen_back: BTreeMap<&'static str, &'static str>,
     pub listeners: Vec<Listener>,
-    pub runs_schedules: bool,
+    /// `None` until they are started.
+    pub schedules: Option<BTreeMap<&'static str, Schedule>>,
+    /// Why the last reload was refused, if it was.
+    pub refusal: Option<ConfigError>,
+    pub refusals: u64,
+    /// Whether a subscriber has been told which configuration is in use.
+    is_announced: bool,
 }
 
 /// One configuration and its pools.
@@ -72,14 +81,13 @@ pub(super) struct Member(pub Weak<Shared>);
 impl Registry {
     /// Builds the pools, and starts nothing.
     pub(super) fn new(
-        source: Source,
-        variables: Variables,
+        sources: Sources,
         program: Program,
         clock: Clock,
         drains_at_exit: bool,
     ) -> Result<Self, ConfigError> {
         let mut problems = Problems::default();
-        let inputs = Arc::new(Inputs::read(source, variables, &mut problems)?);
+        let inputs = Arc::new(sources.read(&mut problems)?);
         let (config, explanation) = Config::checked(&inputs, &program, &BTreeMap::new(), problems)?;
         explanation.notes.iter().for_each(report::warn);
         let (overrides, given, pools) = Default::default();
@@ -93,7 +101,11 @@ impl Registry {
                 version: Arc::new(version),
                 in_use: BTreeSet::new(),
                 listeners: Vec::new(),
-                runs_schedules: false,
+                fallen_back: BTreeMap::new(),
+                schedules: None,
+                refusal: None,
+                refusals: 0,
+                is_announced: !drains_at_exit,
             };
             Shared {
                 program,
@@ -106,8 +118,25 @@ impl Registry {
         built.map(|()| Self(shared))
     }
 
+    pub(super) fn with_current<T>(&self, access: impl FnOnce(&mut Current) -> T) -> T {
+        let _no_fork = fork::postpone();
+        access(&mut lock(&self.0.current))
+    }
+
     pub(crate) fn version(&self) -> Arc<Version> {
-        lock(&self.0.current).version.clone()
+        self.with_current(|current| current.version.clone())
+    }
+
+    /// Logs which configuration the process uses, once. `#[main]` loads it before the program can
+    /// install a subscriber, so each look-up of a pool tries again.
+    pub(super) fn announce(&self) {
+        if report::subscribed() && !self.with_current(|it| mem::replace(&mut it.is_announced, true))
+        {
+            let Version { inputs, explanation, .. } = &*self.version();
+            let profile = explanation.profile.as_deref().unwrap_or("none");
+            let (source, cpus) = (inputs.describe(), explanation.cpus);
+            report::info(format_args!("using {source} (profile: {profile}, cpus: {cpus})"));
+        }
     }
 
     /// Starts the core threads of pools with `prestart`.
@@ -130,19 +159,30 @@ impl Registry {
         name: &str,
         origin: Option<&Origin>,
     ) -> Result<Pool, ConfigError> {
-        let mut current = lock(&self.0.current);
-        let Some(pool) = current.version.pools.get(name).cloned() else {
-            let problem =
-                config::unknown_pool(who, name, current.version.pools.keys().map(String::as_str));
-            return Err(origin
-                .into_iter()
-                .fold(problem, |problem, origin| problem.at(origin))
-                .into());
-        };
-        if !current.in_use.contains(name) {
-            current.in_use.insert(name.to_owned());
-        }
-        Ok(pool)
+        self.announce();
+        self.with_current(|current| current.take_into_use(who, name, origin))
+    }
+
+    /// The pool that a function runs on, once the function has been checked against it.
+    pub(super) fn bind(&self, usage: &PoolUse) -> Result<Pool, ConfigError> {
+        self.announce();
+        let pool = self.with_current(|current| {
+            let name = usage.choose(|name| current.version.pools.contains_key(name));
+            // In any other registry a function is bound anew at each call.
+            if name != usage.pool && self.0.drains_at_exit {
+                current.fallen_back.insert(usage.pool, usage.function);
+            }
+            current.take_into_use(format_args!("`{}`", usage.function), name, Some(&usage.origin))
+        })?;
+        let mut problems = Problems::default();
+        usage.check_on(pool.name(), &pool.engine().setup().spec, &mut problems);
+        problems.check().map(|_| pool)
+    }
+
+    /// The `#[scheduled]` functions, by name, once they have been started. Disabled ones are
+    /// among them.
+    pub fn schedules(&self) -> Vec<Schedule> {
+        self.with_current(|it| it.schedules.iter().flat_map(BTreeMap::values).cloned().collect())
     }
 
     /// Every pool, by name.
@@ -163,9 +203,10 @@ impl Registry {
     /// Calls `listener` with the events of every pool, including those that a reload adds.
     pub fn on_event(&self, listener: impl Fn(&Event) + Send + Sync + 'static) {
         let listener: Listener = Arc::new(listener);
-        let mut current = lock(&self.0.current);
-        current.version.pools.values().for_each(|pool| pool.engine().listen(listener.clone()));
-        current.listeners.push(listener);
+        self.with_current(|current| {
+            current.version.pools.values().for_each(|pool| pool.engine().listen(listener.clone()));
+            current.listeners.push(listener);
+        });
     }
 
     /// Stops schedules, waits until all pools but daemons are idle together, and shuts them down.
@@ -177,6 +218,25 @@ impl Registry {
     pub fn drain(&self, timeout: impl Into<Option<Duration>>) -> Result<(), Abandoned> {
         let engines = || self.pools().iter().map(|pool| pool.engine().clone()).collect();
         exit::drain(engines, timeout.into(), self.version().config.shutdown_timeout)
+    }
+}
+
+impl Current {
+    fn take_into_use(
+        &mut self,
+        who: impl fmt::Display,
+        name: &str,
+        origin: Option<&Origin>,
+    ) -> Result<Pool, ConfigError> {
+        let Some(pool) = self.version.pools.get(name).cloned() else {
+            let problem =
+                config::unknown_pool(who, name, self.version.pools.keys().map(String::as_str));
+            return Err(origin.into_iter().fold(problem, Problem::at).into());
+        };
+        if !self.in_use.contains(name) {
+            self.in_use.insert(name.to_owned());
+        }
+        Ok(pool)
     }
 }
 

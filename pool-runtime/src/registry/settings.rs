@@ -265,6 +265,7 @@ impl Pool {
                 .help(
                     "it was built in code, or a reload has removed it; look a pool up by its name",
                 )
+                .kind(config::ConfigErrorKind::UnknownPool)
                 .into());
             }
             let layer = settings.layer(&Origin::Live, &mut draft.problems);

@@ -7,13 +7,13 @@ use super::{annotations, exit};
 use crate::config::{
     self, Change, ConfigError, Layer, PoolLayers, Problem, Problems, ResolvedPool,
 };
+use crate::platform::fork;
 use crate::pool::{Fixtures, Pool, Setup};
 use crate::spec::Rejection;
-use crate::sync::cpus;
 use crate::unwind::lock;
 
 /// Held while an overflow is checked and set, so that two changes cannot make a cycle together.
-static LINKING: Mutex<()> = Mutex::new(());
+static LINKING: fork::PerProcess<Mutex<()>> = fork::PerProcess::new(Mutex::default);
 
 /// What configures such a pool.
 pub(super) struct Standalone(Mutex<Layers>);
@@ -23,6 +23,7 @@ struct Layers {
     declared: Layer,
     live: Layer,
     given: Given,
+    cpus: usize,
 }
 
 impl Standalone {
@@ -40,7 +41,8 @@ impl Standalone {
                     .help("leave out control characters"),
             );
         }
-        let mut layers = Layers { declared, live: Layer::default(), given };
+        let mut layers =
+            Layers { declared, live: Layer::default(), given, cpus: config::cpus::available() };
         let setup = layers.setup(layers.resolve(name, problems)?, None)?;
         let fixtures = assemble::fixtures(name, &setup.spec, fixtures)?;
         let pool = Pool::new(name, setup, fixtures, Box::new(Self(Mutex::new(layers))));
@@ -94,7 +96,7 @@ impl Layers {
         let resolved = config::resolve_pool(
             name,
             &layers,
-            cpus(),
+            self.cpus,
             &annotations::program(false, false),
             &mut problems,
         );

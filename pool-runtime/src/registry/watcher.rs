@@ -28,7 +28,7 @@ impl Registry {
     pub(crate) fn start_watching(&self) -> Result<(), ConfigError> {
         let version = self.version();
         let (true, Source::File { name, path, .. }) =
-            (version.config.watch, &version.inputs.source)
+            (version.config.watch, &version.inputs.sources.main)
         else {
             return Ok(());
         };
