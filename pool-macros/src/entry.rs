@@ -7,7 +7,7 @@ use syn::{Block, Expr, Local, LocalInit, ReturnType, Stmt, parse_quote};
 
 use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
-use crate::types::{is_never, nameable};
+use crate::types::nameable;
 
 pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Errors) -> TokenStream {
     let arguments = Arguments::parse(arguments, &["signals"], errors);
@@ -20,23 +20,19 @@ pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Error
     if !signature.inputs.is_empty() {
         errors.at(&signature.inputs, "`main` takes no arguments");
     }
-    let never_returns = matches!(&signature.output, ReturnType::Type(_, it) if is_never(it));
     let output = match &signature.output {
         ReturnType::Default => quote!(()),
-        _ if never_returns => quote!(::core::convert::Infallible),
         ReturnType::Type(_, output) => nameable(output).into_token_stream(),
     };
-    let value = |call: TokenStream| if never_returns { quote!(match #call {}) } else { call };
-    let run_async = |future: TokenStream| {
-        value(quote!(#private::run_main_async::<#output>(#setup, #future).await))
-    };
+    let run_async =
+        |future: TokenStream| quote!(#private::run_main_async::<#output>(#setup, #future).await);
     if let Some(body) = function.body.as_mut().filter(|_| errors.is_empty()) {
         let block = body.braced(body.statements.clone());
         body.statements = if signature.asyncness.is_some() {
             run_async(quote!(async #block))
         } else {
             inside_tokio_main(&body.statements, run_async)
-                .unwrap_or_else(|| value(quote!(#private::run_main(#setup, || -> #output #block))))
+                .unwrap_or_else(|| quote!(#private::run_main(#setup, || -> #output #block)))
         };
     }
     function.into_token_stream()

@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write as _};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::subscriber::NoSubscriber;
@@ -14,6 +15,8 @@ use crate::unwind::{catch, lock};
 /// Stderr takes this many lines in each `WINDOW`; the rest are counted.
 const LINES_PER_WINDOW: u32 = 20;
 const WINDOW: Duration = Duration::from_secs(10);
+/// How long a blocked stream may hold up the end of the process.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 static BUDGET: PerProcess<Mutex<Budget>> = PerProcess::new(Mutex::default);
@@ -70,12 +73,34 @@ pub(crate) fn stderr(message: impl Display) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
+/// As [`stderr`], for when the process must end even if nobody reads its output.
+pub(crate) fn at_exit(message: impl Display) {
+    let message = message.to_string();
+    briefly(move || stderr(&message));
+}
+
+/// Calls `write`, and waits only a moment for it to return.
+pub(crate) fn briefly(write: impl Fn() + Clone + Send + 'static) {
+    let (writing, written) = mpsc::channel::<()>();
+    let aside = write.clone();
+    let writer = move || {
+        aside();
+        drop(writing);
+    };
+    match thread::Builder::new().name("pool-report".into()).spawn(writer) {
+        Ok(_) => drop(written.recv_timeout(PATIENCE)),
+        Err(_) => write(),
+    }
+}
+
 /// Says how many lines were withheld since the last time, if any were.
 pub(crate) fn flush() {
+    take_withheld().into_iter().for_each(at_exit);
+}
+
+fn take_withheld() -> Option<String> {
     let withheld = std::mem::take(&mut lock(&BUDGET).withheld);
-    if withheld > 0 {
-        stderr(format_args!("{withheld} more messages were not shown"));
-    }
+    (withheld > 0).then(|| format!("{withheld} more messages were not shown"))
 }
 
 /// Sends everything to stderr from now on: a subscriber may not outlive `main`.
@@ -98,7 +123,7 @@ fn limited(message: impl Display) {
     }
     budget.written += 1;
     drop(budget);
-    flush();
+    take_withheld().into_iter().for_each(stderr);
     stderr(message);
 }
 

@@ -5,6 +5,7 @@
 mod support;
 
 mod admin;
+mod ending;
 mod examples;
 mod exit;
 mod external;

@@ -1,13 +1,16 @@
 //! What `#[main]` wraps around `main`.
 #![allow(missing_docs)] // Only generated code uses these.
 
+use std::fmt::Debug;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use crate::registry;
+use super::signals;
+use crate::registry::exit;
+use crate::report;
 use crate::unwind::lock;
 
 /// What `main` may return.
@@ -17,6 +20,10 @@ use crate::unwind::lock;
 )]
 pub trait MainResult {
     fn is_failure(&self) -> bool;
+
+    fn error(&self) -> Option<&dyn Debug> {
+        None
+    }
 }
 
 impl MainResult for () {
@@ -25,9 +32,9 @@ impl MainResult for () {
     }
 }
 
-impl MainResult for std::convert::Infallible {
+impl MainResult for ! {
     fn is_failure(&self) -> bool {
-        match *self {}
+        *self
     }
 }
 
@@ -37,16 +44,20 @@ impl MainResult for ExitCode {
     }
 }
 
-impl<T: MainResult, E> MainResult for Result<T, E> {
+impl<T: MainResult, E: Debug> MainResult for Result<T, E> {
     fn is_failure(&self) -> bool {
         self.as_ref().map_or(true, T::is_failure)
+    }
+
+    fn error(&self) -> Option<&dyn Debug> {
+        self.as_ref().map_or_else(|error| Some(error as &dyn Debug), T::error)
     }
 }
 
 pub fn run_main<R: MainResult>(setup: fn(), main: impl FnOnce() -> R) -> R {
     begin(setup);
     let result = panic::catch_unwind(AssertUnwindSafe(main));
-    end(result.as_ref().map_or(true, R::is_failure));
+    exit::finish(report_failure(&result));
     result.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
@@ -64,12 +75,12 @@ pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output
             };
         std::future::poll_fn(poll).await
     };
-    let failed = result.as_ref().map_or(true, R::is_failure);
+    let failed = report_failure(&result);
     // `None` once the drain has ended.
     let waiting = Arc::new(Mutex::new(Some(Waker::noop().clone())));
     let waiter = waiting.clone();
     let drain = move || {
-        end(failed);
+        exit::finish(failed);
         let waker = lock(&waiter).take();
         waker.into_iter().for_each(Waker::wake);
     };
@@ -85,7 +96,7 @@ pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output
             })
             .await;
         }
-        Err(_) => end(true),
+        Err(_) => exit::finish(true),
     }
     result.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
@@ -95,11 +106,17 @@ fn begin(setup: fn()) {
         eprintln!("{error}");
         std::process::exit(2);
     }
-    registry::limit_exit_hook();
+    exit::limit_exit_hook();
     setup();
+    signals::drain_as_init();
 }
 
-fn end(failed: bool) {
-    registry::drain_process(failed.then(registry::exit_limit))
-        .unwrap_or_else(|abandoned| registry::fail_exit(&abandoned));
+/// Says whether `main` has failed. Its error is printed only when the drain has ended, so if that
+/// will take time, it is shown now as well.
+fn report_failure<R: MainResult>(result: &std::thread::Result<R>) -> bool {
+    let Ok(result) = result else { return true };
+    if let Some(error) = result.error().filter(|_| exit::has_work()) {
+        report::at_exit(format_args!("finishing accepted work, after `main` failed: {error:?}"));
+    }
+    result.is_failure()
 }

@@ -2,12 +2,13 @@
 
 mod entry;
 mod init;
-#[cfg(all(feature = "signals", unix))]
 mod signals;
-mod stop_request;
 
 pub use entry::{MainResult, run_main, run_main_async};
 pub use init::{init, init_with};
-#[cfg(all(feature = "signals", unix))]
+#[cfg(feature = "signals")]
 pub use signals::handle_signals;
-pub use stop_request::{ShutdownRequested, shutdown_requested};
+pub use signals::shutdown_requested;
+
+pub use crate::registry::exit::exit;
+pub use crate::registry::exit::request::ShutdownRequested;

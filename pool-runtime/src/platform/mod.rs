@@ -3,7 +3,9 @@
 //! Linux has the full set. Elsewhere thread settings are refused, which the pool reports, and
 //! measurements are absent.
 
+pub(crate) mod exit;
 pub(crate) mod fork;
+pub(crate) mod signals;
 
 use std::time::Duration;
 
@@ -28,8 +30,8 @@ mod os {
     use super::CpuTimes;
 
     /// The kernel's name for a thread.
-    #[derive(Clone, Copy, Debug)]
-    pub(crate) struct OsThread(Pid);
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct OsThread(pub(super) Pid);
 
     impl OsThread {
         pub fn current() -> Self {
@@ -114,16 +116,6 @@ mod os {
     }
 
     pub(crate) fn sharpen_timers() {}
-}
-
-// SAFETY: both are in every C runtime that std links, with these signatures, and neither has a
-// precondition.
-#[allow(unsafe_code)]
-unsafe extern "C" {
-    /// Runs `hook` when `main` returns or `exit` is called. Returns 0 on success.
-    pub(crate) safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
-    /// Ends the process without running exit hooks, so that a hook can change the exit code.
-    pub(crate) safe fn _exit(code: std::ffi::c_int) -> !;
 }
 
 /// Starts to fetch the cache line at `address` for reading. Any address is allowed.

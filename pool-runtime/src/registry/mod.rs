@@ -15,9 +15,6 @@ mod watcher;
 pub use annotations::{Make, Part, Pooled, PooledRef, Scheduled};
 pub use builder::RegistryBuilder;
 pub use exit::Abandoned;
-#[cfg(all(feature = "signals", unix))]
-pub(crate) use exit::{all_pools, unfinished};
-pub(crate) use exit::{drain_process, exit_limit, fail_exit, limit_exit_hook};
 pub(crate) use global::initialise;
 pub use global::{Entered, Startup, drain, on_event, pool, reload, schedules};
 pub use pools::Registry;

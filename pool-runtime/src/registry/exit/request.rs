@@ -1,35 +1,27 @@
 //! Whether the process has been asked to stop.
 
 use std::pin::Pin;
-use std::sync::{LazyLock, Mutex};
-use std::task::{Context, Poll};
+use std::sync::Mutex;
+use std::task::{Context, Poll, Waker};
 
+use crate::platform::fork::PerProcess;
 use crate::sync::{Turn, WaitList, block_on};
 use crate::unwind::lock;
 
 /// `None` once the request has come.
-static WAITERS: LazyLock<Mutex<Option<WaitList>>> =
-    LazyLock::new(|| Mutex::new(Some(WaitList::default())));
+static WAITERS: PerProcess<Mutex<Option<WaitList>>> =
+    PerProcess::new(|| Mutex::new(Some(WaitList::default())));
 
-/// Resolves at the first SIGTERM or SIGINT, under `#[pool_runtime::main(signals)]`.
-///
-/// ```no_run
-/// #[pool_runtime::main(signals)]
-/// fn main() {
-///     // Start the servers, and then:
-///     pool_runtime::shutdown_requested().wait();
-/// }
-/// ```
-pub fn shutdown_requested() -> ShutdownRequested {
-    ShutdownRequested(None)
-}
-
-/// The future of [`shutdown_requested`].
+/// The future of [`shutdown_requested`](crate::shutdown_requested).
 #[derive(Debug)]
 #[must_use = "await it, or call `wait`"]
 pub struct ShutdownRequested(Option<Turn>);
 
 impl ShutdownRequested {
+    pub(crate) fn new() -> Self {
+        Self(None)
+    }
+
     /// Blocks until the request comes.
     pub fn wait(self) {
         block_on(self);
@@ -57,8 +49,7 @@ impl Drop for ShutdownRequested {
     }
 }
 
-#[cfg(all(feature = "signals", unix))]
-pub(super) fn announce() {
+pub(crate) fn announce() {
     let waiters = lock(&WAITERS).take();
-    waiters.unwrap_or_default().notify_all().for_each(std::task::Waker::wake);
+    waiters.unwrap_or_default().notify_all().for_each(Waker::wake);
 }
