@@ -1,0 +1,3 @@
+//! The arguments of `#[main]`.
+
+fn main() {}
