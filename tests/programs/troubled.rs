@@ -1,0 +1,3 @@
+//! A program that gets into trouble when it is told to.
+
+fn main() {}
