@@ -50,6 +50,8 @@ mod sync;
 mod spec;
 mod task;
 
+mod worker_local;
+
 pub mod queue;
 
 mod pool;

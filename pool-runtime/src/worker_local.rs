@@ -1,0 +1,1 @@
+//! Values of which each worker has its own.
