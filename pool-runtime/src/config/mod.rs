@@ -38,6 +38,8 @@ pub(crate) use pool_spec::{PoolLayers, ResolvedPool, resolve_pool};
 pub(crate) use program::{FROM_CODE, PartKind, PoolUse, Program, ScheduleUse};
 pub(crate) use resolve::{Config, unknown_pool};
 pub use source::ConfigSource;
+#[cfg(feature = "watch")]
+pub(crate) use source::MAX_FILE_SIZE;
 pub(crate) use source::Source;
 pub(crate) use values::{duration, fold, show_duration, show_limit};
 pub(crate) use variables::Variables;

@@ -11,7 +11,7 @@ use super::tree::Node;
 use super::{ConfigError, ConfigErrorKind, Problem, Variables};
 use crate::unwind;
 
-const MAX_FILE_SIZE: u64 = 4 << 20;
+pub(crate) const MAX_FILE_SIZE: u64 = 4 << 20;
 const FILE_NAMES: [&str; 2] = ["pools.yaml", "pools.yml"];
 
 /// What [`init_with`](crate::init_with) takes: a [`Figment`], or a function that makes one.
