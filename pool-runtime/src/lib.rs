@@ -60,6 +60,7 @@ pub use pool::*;
 pub use spec::*;
 pub use sync::ManualClock;
 pub use task::{Detached, Failure, Outcome, TaskError};
+pub use worker_local::*;
 
 #[cfg(not(any(pool_loom, pool_shuttle)))]
 mod schedule;
