@@ -4,7 +4,7 @@ use crate::program::{Running, Setup, program};
 use crate::support::*;
 
 fn ending(scenario: &str) -> Setup {
-    program("ending").args(scenario)
+    program("ending").file("pools.yaml", "").args(scenario)
 }
 
 /// The scenario without `#[main]`, and with it.

@@ -2,7 +2,7 @@ use crate::program::{Setup, program};
 use crate::support::*;
 
 fn lazy() -> Setup {
-    program("lazy").env("POOLS_SCHEDULES__NEVER_STARTED__ENABLED", "false")
+    program("lazy").file("pools.yaml", "").env("POOLS_SCHEDULES__NEVER_STARTED__ENABLED", "false")
 }
 
 #[test]

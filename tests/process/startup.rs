@@ -68,6 +68,29 @@ fn a_figment_replaces_the_file_under_the_environment() {
 }
 
 #[test]
+fn a_program_that_was_built_beside_a_file_says_when_it_finds_none() {
+    program("configured").args("plain").run().expect(0, &["built beside a pools.yaml"]);
+    let ended = program("configured").args("plain").file("pools.yaml", "").run();
+    assert_eq!(ended.expect(0, &[]).stderr, "");
+}
+
+#[test]
+fn main_takes_a_function_and_calls_it_again_at_a_reload() {
+    for scenario in ["config", "config-async", "init-with"] {
+        let ended = program("configured").args(scenario).file("pools.yaml", "not read").run();
+        assert_eq!(ended.expect(0, &[]).stdout, "101 102\n", "{scenario}");
+    }
+}
+
+#[test]
+fn an_embedded_file_lies_under_the_one_that_is_found() {
+    let alone = program("configured").args("embed").run().expect(0, &[]);
+    assert_eq!((alone.stdout.as_str(), alone.stderr.as_str()), ("3 7\n", ""));
+    let under = program("configured").args("embed").file("pools.yaml", "pools: { io: { max: 9 } }");
+    assert_eq!(under.run().expect(0, &[]).stdout, "3 9\n");
+}
+
+#[test]
 fn pools_check_explains_and_exits_before_anything_runs() {
     let ended = program("managed")
         .env("POOLS_CHECK", "1")

@@ -1,4 +1,5 @@
 //! `#[tokio::main]` as the inner attribute.
+#![warn(clippy::pedantic)]
 
 mod outlast_main;
 

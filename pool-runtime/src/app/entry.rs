@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use super::signals;
-use crate::registry::exit;
+use crate::registry::{Startup, exit};
 use crate::report;
 use crate::unwind::lock;
 
@@ -101,11 +101,15 @@ pub async fn run_main_async<R: MainResult>(setup: fn(), main: impl Future<Output
     result.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
-fn begin(setup: fn()) {
-    if let Err(error) = super::init() {
+/// Loads the configuration, or else shows what is wrong with it and exits.
+pub fn start_main(startup: Startup) {
+    if let Err(error) = super::init::init_from(startup) {
         eprintln!("{error}");
         std::process::exit(2);
     }
+}
+
+fn begin(setup: fn()) {
     exit::limit_exit_hook();
     setup();
     signals::drain_as_init();

@@ -4,7 +4,7 @@ mod entry;
 mod init;
 mod signals;
 
-pub use entry::{MainResult, run_main, run_main_async};
+pub use entry::{MainResult, run_main, run_main_async, start_main};
 pub use init::{init, init_with};
 #[cfg(feature = "signals")]
 pub use signals::handle_signals;

@@ -1,0 +1,2 @@
+pools:
+  io: { core: 3, max: 7 }
