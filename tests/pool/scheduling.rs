@@ -2,6 +2,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use pool_runtime::{ManualClock, Missed, Pool, Preset, QueueKind, Rejection, Task, Ticket, Timing};
+use pool_runtime::{RunOutcome, Schedule};
 
 use crate::support::*;
 use crate::{assert_fails, narrow};
@@ -100,6 +101,99 @@ fn bad_cron_text_and_zones_are_explained() {
         Timing::cron("0 0 * * *", "Mars/Olympus").unwrap_err(),
         &["Mars/Olympus", "tzdata"],
     );
+}
+
+#[test]
+fn a_zone_may_be_an_offset_with_east_positive() {
+    let noon_in_minutes = |zone| {
+        let (pool, _clock) = timers(1);
+        let schedule = pool.schedule_with(Timing::cron("0 12 * * *", zone).unwrap(), || ());
+        next_second(&schedule.unwrap()).unwrap() / 60
+    };
+    for zone in ["GMT+8", "gmt+08", "UTC+8:00", "UT+0800", "+08:00", "+800", "+8", "Etc/GMT-8"] {
+        assert_eq!(noon_in_minutes(zone), 4 * 60, "{zone}");
+    }
+    assert_eq!(["-03:30", "GMT-0", "Z"].map(noon_in_minutes), [15 * 60 + 30, 12 * 60, 12 * 60]);
+    for zone in ["GMT+19", "+08:60", "+8:5", "+", "++8", "+8é", "+-8", "+08:00:00"] {
+        assert_mentions(Timing::cron("0 0 * * *", zone).unwrap_err(), &[zone, "`+18:00`"]);
+    }
+}
+
+fn next_second(schedule: &Schedule) -> Option<u64> {
+    Some(schedule.status().next_run?.duration_since(std::time::UNIX_EPOCH).unwrap().as_secs())
+}
+
+#[test]
+fn status_has_the_next_run_and_how_the_last_one_went() {
+    let ((pool, clock), runs) = (timers(1), Counter::default());
+    let own = clock.clone();
+    let body = move || match (own.advance(secs(2)), runs.add()).1 {
+        0 => Ok(()),
+        1 => Err("no disk"),
+        _ => panic!("no luck"),
+    };
+    let schedule = pool.schedule_with(Timing::every(secs(10)), body).unwrap();
+    assert_eq!((next_second(&schedule), schedule.status().outcome), (Some(10), None));
+    let run_at = |second| {
+        clock.advance(secs(second) - clock.elapsed());
+        settles_to(Some(second + 10), || next_second(&schedule));
+        schedule.status()
+    };
+    assert_eq!(run_at(10).outcome, Some(RunOutcome::Succeeded));
+    let expected = serde_json::json!({
+        "name": schedule.name(), "pool": "timers", "timing": "every 10s", "running": false,
+        "next_run": 30.0, "last_run": 20.0, "outcome": "failed", "error": "no disk",
+        "duration": 2.0, "last_success": 12.0,
+    });
+    assert_eq!(serde_json::to_value(run_at(20)).unwrap(), expected);
+    let status = run_at(30);
+    assert_eq!(status.outcome, Some(RunOutcome::Panicked));
+    assert_eq!(status.error.as_deref(), Some("no luck"));
+    finish(&pool);
+    assert_eq!(next_second(&schedule), None);
+}
+
+#[test]
+fn run_now_keeps_a_rate_in_step_and_restarts_a_delay() {
+    let hourly = Timing::cron("@hourly", "UTC").unwrap();
+    for (timing, next) in
+        [(Timing::every(secs(10)), 10), (hourly, 3600), (Timing::fixed_delay(secs(10)), 14)]
+    {
+        let (pool, clock) = timers(1);
+        let schedule = pool.schedule_with(timing, || ()).unwrap();
+        clock.advance(secs(4));
+        schedule.run_now().unwrap();
+        settles_to(true, || schedule.status().outcome.is_some());
+        assert_eq!(next_second(&schedule), Some(next));
+        assert_eq!(finish(&pool).completed, 1);
+        assert_fails!(schedule.run_now(), ShutDown);
+    }
+}
+
+#[test]
+fn requests_during_a_run_bring_one_more_after_it() {
+    let ((pool, _clock), gate, runs) = (timers(3), Gate::default(), Counter::default());
+    let (own_gate, own_runs) = (gate.clone(), runs.clone());
+    let body = move || (own_runs.add(), own_gate.pass()).1;
+    let schedule = pool.schedule_with(Timing::every(secs(10)), body).unwrap();
+    schedule.run_now().unwrap();
+    gate.await_arrivals(1);
+    (0..5).for_each(|_| schedule.run_now().unwrap());
+    assert_eq!((schedule.status().running, pool.stats().queued, runs.get()), (true, 0, 1));
+    gate.open();
+    settles_to(Some(10), || next_second(&schedule));
+    assert_eq!(runs.get(), 2);
+    schedule.cancel();
+    assert_fails!(schedule.run_now(), Cancelled);
+    finish(&pool);
+}
+
+#[test]
+fn jitter_puts_each_run_off_within_its_bound() {
+    let times = runs(Timing::every(secs(10)).jitter(secs(8)), secs(0), 0, [1; 209]);
+    let delays: Vec<_> = times.iter().zip(1..).map(|(time, run)| time - run * 10).collect();
+    assert!(delays.len() == 20 && delays.iter().all(|&delay| delay <= 8), "{times:?}");
+    assert!(delays.iter().any(|&delay| delay != delays[0]), "{times:?}");
 }
 
 #[test]

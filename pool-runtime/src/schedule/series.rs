@@ -1,76 +1,16 @@
 //! A schedule as a chain of delayed tasks. Each run sets the next, so two never overlap.
 
+use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
-use super::Timing;
-use crate::pool::{Engine, Options, Pool, Revoker, Task, WeakPool};
-use crate::sync::{Clock, Moment};
-use crate::task::{Detached, Site, TaskError, WeakScope};
+use super::timetable::{Now, Timetable};
+use super::{Rule, RunOutcome, ScheduleStatus, Timing};
+use crate::pool::{Engine, Options, Pool, Revoker, WeakPool};
+use crate::task::{Failure, Site, TaskError, WeakScope};
 use crate::unwind::lock;
-
-/// The longest sleep before a cron schedule checks the wall clock, which may have been set, or
-/// have run on while the machine was suspended.
-const CALENDAR_CHECK: Duration = Duration::from_secs(3600);
-
-impl Pool {
-    /// Runs `task` once, after `delay`. Any pool can do this.
-    ///
-    /// ```
-    /// let pool = pool_runtime::pool("timers")?;
-    /// assert_eq!(pool.schedule(std::time::Duration::from_millis(1), || 42).join()?, 42);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn schedule<F, T>(&self, delay: Duration, task: F) -> Task<T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().delay(delay).submit(task)
-    }
-
-    /// Runs `task` again and again. A panic or an `Err` is reported, and the series goes on.
-    ///
-    /// # Errors
-    ///
-    /// If the pool has shut down, or schedules have stopped for exit.
-    pub fn schedule_with<F, R>(&self, timing: Timing, mut task: F) -> Result<Schedule, TaskError>
-    where
-        F: FnMut() -> R + Send + 'static,
-        R: Detached,
-    {
-        Schedule::start(self, Site::of::<F>(), timing, Box::new(move || task().complaint()))
-    }
-
-    /// [`schedule_with`](Self::schedule_with) for [`Timing::every`].
-    ///
-    /// # Errors
-    ///
-    /// As for `schedule_with`.
-    pub fn schedule_at_fixed_rate<R: Detached>(
-        &self,
-        initial_delay: Duration,
-        period: Duration,
-        task: impl FnMut() -> R + Send + 'static,
-    ) -> Result<Schedule, TaskError> {
-        self.schedule_with(Timing::every(period).initial_delay(initial_delay), task)
-    }
-
-    /// [`schedule_with`](Self::schedule_with) for [`Timing::fixed_delay`].
-    ///
-    /// # Errors
-    ///
-    /// As for `schedule_with`.
-    pub fn schedule_with_fixed_delay<R: Detached>(
-        &self,
-        initial_delay: Duration,
-        delay: Duration,
-        task: impl FnMut() -> R + Send + 'static,
-    ) -> Result<Schedule, TaskError> {
-        self.schedule_with(Timing::fixed_delay(delay).initial_delay(initial_delay), task)
-    }
-}
 
 /// A running schedule. Dropping this leaves it running until its pool shuts down.
 ///
@@ -82,12 +22,14 @@ impl Pool {
 /// let timing = Timing::every(Duration::from_millis(1));
 /// let schedule = pool_runtime::pool("timers")?.schedule_with(timing, move || ticks.send(()))?;
 /// assert_eq!(received.iter().take(3).count(), 3);
+/// assert!(schedule.status().last_success.is_some());
 /// schedule.cancel();
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
 pub struct Schedule(Arc<Series>);
 
+/// Returns the run's error, if it has one.
 type Body = Box<dyn FnMut() -> Option<String> + Send>;
 
 struct Series {
@@ -100,41 +42,52 @@ struct Series {
 struct Plan {
     /// Weak, so that a schedule does not keep a pool that nobody can reach.
     pool: WeakPool,
+    engine: Arc<Engine>,
     /// `None` while the schedule is off.
-    timing: Option<Timing>,
-    /// Changes with the timing, so that a run set under an older one does nothing.
-    edition: u64,
-    /// `None` during a run, and once cancelled.
-    body: Option<Body>,
-    /// The run that is waiting or in progress.
+    timetable: Option<Timetable>,
+    /// Whether `run_now` has asked for a run that has not started.
+    requested: bool,
+    state: State,
+    /// The task of the run that is waiting or in progress.
     task: Option<Revoker>,
-    /// Counts runs set, so that the handle of a quick run does not replace that of the next.
-    runs: u64,
-    cancelled: bool,
+    /// Counts the tasks submitted. All but the latest do nothing.
+    submissions: u64,
+    last_run: Option<Record>,
+    last_success: Option<Duration>,
+}
+
+enum State {
+    Waiting(Body),
+    /// The timetable moves on after a run that is its own, and not one that was only requested or
+    /// that began under another timing.
+    Running {
+        advances: bool,
+    },
+    /// Schedules have stopped, and the last run has dropped the body.
+    Stopped,
+    Cancelled,
+}
+
+struct Record {
+    started: Duration,
+    duration: Duration,
+    outcome: RunOutcome,
+    error: Option<String>,
 }
 
 impl Schedule {
-    pub(crate) fn start(
-        pool: &Pool,
-        site: &'static Site,
-        timing: Timing,
-        body: Body,
-    ) -> Result<Self, TaskError> {
-        let schedule = Self::idle(pool, site, body);
-        schedule.retime(pool, Some(timing))?;
-        Ok(schedule)
-    }
-
     /// A schedule that is off until it is given a timing.
     pub(crate) fn idle(pool: &Pool, site: &'static Site, body: Body) -> Self {
         let plan = Plan {
             pool: pool.downgrade(),
-            timing: None,
-            edition: 0,
-            body: Some(body),
+            engine: pool.engine().clone(),
+            timetable: None,
+            requested: false,
+            state: State::Waiting(body),
             task: None,
-            runs: 0,
-            cancelled: false,
+            submissions: 0,
+            last_run: None,
+            last_success: None,
         };
         Self(Arc::new(Series { site, scope: WeakScope::current(), plan: Mutex::new(plan) }))
     }
@@ -142,159 +95,216 @@ impl Schedule {
     /// Starts over with another timing, or none. A run in progress finishes first.
     pub(crate) fn retime(&self, pool: &Pool, timing: Option<Timing>) -> Result<(), TaskError> {
         let mut plan = lock(&self.0.plan);
-        if plan.timing == timing && plan.pool.is(pool) {
+        if plan.timetable.as_ref().map(|it| &it.timing) == timing.as_ref() && plan.pool.is(pool) {
             return Ok(());
         }
-        (plan.pool, plan.timing, plan.edition) = (pool.downgrade(), timing, plan.edition + 1);
-        if plan.body.is_none() {
+        (plan.pool, plan.engine) = (pool.downgrade(), pool.engine().clone());
+        plan.timetable = timing.map(|it| Timetable::new(it, Now::on(&pool.engine().clock)));
+        if let State::Running { advances } = &mut plan.state {
+            *advances = false;
+        }
+        self.0.submit_next(plan)
+    }
+
+    /// The `name` of a `#[scheduled]` function, or the place where a closure was written.
+    pub fn name(&self) -> &'static str {
+        self.0.site.name()
+    }
+
+    /// Runs the schedule once more, without waiting for that, and even if it is disabled. During a
+    /// run, one more follows it, however often this is called. The regular times stay as they
+    /// are, but that a fixed delay counts from the end of any run.
+    ///
+    /// # Errors
+    ///
+    /// If the schedule has been cancelled, its pool has shut down, or schedules have stopped for
+    /// exit.
+    pub fn run_now(&self) -> Result<(), TaskError> {
+        let mut plan = lock(&self.0.plan);
+        let failure = |why: &'static str| Failure::new(self.0.site, &plan.engine.name, why);
+        if matches!(plan.state, State::Cancelled) {
+            return Err(TaskError::Cancelled(failure("its schedule has been cancelled")));
+        } else if plan.engine.has_stopped_schedules() {
+            return Err(TaskError::ShutDown(failure("schedules have stopped")));
+        } else if std::mem::replace(&mut plan.requested, true) {
             return Ok(());
         }
-        let (waiting, edition) = (plan.task.take(), plan.edition);
-        drop(plan);
-        waiting.into_iter().for_each(Revoker::withdraw);
-        self.0.set_run(edition, |timing, now| timing.first(now))
+        self.0.submit_next(plan).inspect_err(|_| lock(&self.0.plan).requested = false)
+    }
+
+    /// When the schedule runs next, and how its last run went.
+    pub fn status(&self) -> ScheduleStatus {
+        let mut plan = lock(&self.0.plan);
+        let waits = matches!(plan.state, State::Waiting(_)) && !plan.engine.has_stopped_schedules();
+        let now = waits.then(|| Now::on(&plan.engine.clock));
+        let next_run = now.and_then(|now| match plan.requested {
+            true => Some(now.wall),
+            false => now.wall.checked_add(plan.timetable.as_mut()?.remaining(now)?),
+        });
+        let date = |time: Option<Duration>| SystemTime::UNIX_EPOCH.checked_add(time?);
+        let last = plan.last_run.as_ref();
+        ScheduleStatus {
+            name: self.name(),
+            pool: plan.engine.name.to_string(),
+            timing: plan.timetable.as_ref().map(|it| it.timing.to_string()),
+            running: matches!(plan.state, State::Running { .. }),
+            next_run: date(next_run),
+            last_run: date(last.map(|it| it.started)),
+            outcome: last.map(|it| it.outcome),
+            error: last.and_then(|it| it.error.clone()),
+            duration: last.map(|it| it.duration),
+            last_success: date(plan.last_success),
+        }
     }
 
     /// Stops the schedule and drops its closure. In a run in progress,
     /// [`cancelled`](crate::cancelled) becomes true.
     pub fn cancel(&self) {
         let mut plan = lock(&self.0.plan);
-        (plan.cancelled, plan.timing) = (true, None);
-        let (_body, task) = (plan.body.take(), plan.task.take());
+        let _body = std::mem::replace(&mut plan.state, State::Cancelled);
+        plan.timetable = None;
+        let task = plan.task.take();
         drop(plan);
         task.into_iter().for_each(Revoker::cancel);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
-        lock(&self.0.plan).cancelled
+        matches!(lock(&self.0.plan).state, State::Cancelled)
+    }
+}
+
+impl Plan {
+    /// Takes the body, if a run is due or has been requested.
+    fn begin(&mut self, now: Now) -> Option<Body> {
+        let table = self.timetable.as_mut();
+        let is_delay =
+            table.as_ref().is_some_and(|it| matches!(it.timing.rule, Rule::FixedDelay(_)));
+        let is_due = table.and_then(|it| it.remaining(now)) == Some(Duration::ZERO);
+        if !std::mem::take(&mut self.requested) && !is_due {
+            return None;
+        }
+        match std::mem::replace(&mut self.state, State::Running { advances: is_due || is_delay }) {
+            State::Waiting(body) => Some(body),
+            _ => unreachable!("only the latest task of a waiting schedule begins a run"),
+        }
     }
 }
 
 impl Series {
-    /// Sets the next run for the time that `due` gives, unless the plan has moved on.
-    fn set_run(
-        self: &Arc<Self>,
-        edition: u64,
-        due: impl FnOnce(&Timing, Duration) -> Option<Duration>,
-    ) -> Result<(), TaskError> {
-        let mut plan = lock(&self.plan);
-        let (Some(timing), Some(pool), true) =
-            (&plan.timing, plan.pool.upgrade(), plan.edition == edition)
-        else {
-            return Ok(());
+    /// Replaces the waiting task with one that suits the plan. A run in progress does so when it
+    /// ends.
+    fn submit_next(self: &Arc<Self>, mut plan: MutexGuard<'_, Plan>) -> Result<(), TaskError> {
+        let State::Waiting(_) = plan.state else { return Ok(()) };
+        let Some(pool) = plan.pool.upgrade() else { return Ok(()) };
+        let engine = pool.engine();
+        let wake = match plan.requested {
+            true => Some(engine.clock.now()),
+            false => plan.timetable.as_mut().and_then(|it| it.wake_at(&engine.clock)),
         };
-        let (engine, calendar) = (pool.engine(), timing.follows_calendar());
-        let now = time_on(engine, calendar);
-        let Some(due) = due(timing, now) else { return Ok(()) };
-        let wake = match (calendar, &engine.clock) {
-            (true, Clock::System) => {
-                engine.clock.now() + due.saturating_sub(now).min(CALENDAR_CHECK)
-            }
-            _ => Moment(0) + due,
-        };
-        plan.runs += 1;
-        let number = plan.runs;
+        plan.submissions += 1;
+        let (number, replaced) = (plan.submissions, plan.task.take());
         drop(plan);
+        replaced.into_iter().for_each(Revoker::withdraw);
+        let Some(wake) = wake else { return Ok(()) };
 
-        let run = Run {
-            series: self.clone(),
-            edition,
-            due,
-            calendar,
-            engine: engine.clone(),
-            ran: false,
-        };
+        let run = Run { series: self.clone(), number, engine: engine.clone() };
         let task = pool.submit_run(self.site, &mut Options::periodic(wake), move || run.run())?;
         let mut plan = lock(&self.plan);
-        if plan.cancelled {
+        if matches!(plan.state, State::Cancelled) {
             drop(plan);
             task.cancel();
-        } else if plan.edition != edition {
+        } else if plan.submissions != number {
             drop(plan);
             task.withdraw();
-        } else if plan.runs == number {
-            let _finished = plan.task.replace(task);
-            drop(plan);
+        } else {
+            plan.task = Some(task);
         }
         Ok(())
     }
 }
 
+/// The task for one run.
 struct Run {
     series: Arc<Series>,
-    edition: u64,
-    due: Duration,
-    calendar: bool,
+    number: u64,
     engine: Arc<Engine>,
-    ran: bool,
+}
+
+impl Run {
+    /// The plan, unless it has moved on from this task.
+    fn plan(&self) -> Option<MutexGuard<'_, Plan>> {
+        let has_stopped = self.engine.has_stopped_schedules();
+        Some(lock(&self.series.plan)).filter(|plan| {
+            !has_stopped
+                && plan.submissions == self.number
+                && matches!(plan.state, State::Waiting(_))
+        })
+    }
+
+    fn run(self) -> Option<String> {
+        let (mut plan, started) = (self.plan()?, Now::on(&self.engine.clock));
+        let Some(mut body) = plan.begin(started) else {
+            // This woke only to look at the wall clock. An error means that schedules have stopped.
+            let _ = self.series.submit_next(plan);
+            return None;
+        };
+        drop(plan);
+        let result = catch_unwind(AssertUnwindSafe(|| self.series.scope.run(&mut body)));
+        let (outcome, error) = match &result {
+            Ok(None) => (RunOutcome::Succeeded, None),
+            Ok(error) => (RunOutcome::Failed, error.clone()),
+            Err(panic) => (RunOutcome::Panicked, text_of(&**panic)),
+        };
+        self.finish(body, started, outcome, error);
+        // The pool counts and reports it.
+        result.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Records the run, puts the body back and submits the next.
+    fn finish(&self, body: Body, started: Now, outcome: RunOutcome, error: Option<String>) {
+        let (now, has_stopped) = (Now::on(&self.engine.clock), self.engine.has_stopped_schedules());
+        let mut plan = lock(&self.series.plan);
+        let duration = now.steady - started.steady;
+        plan.last_run = Some(Record { started: started.wall, duration, outcome, error });
+        if outcome == RunOutcome::Succeeded {
+            plan.last_success = Some(now.wall);
+        }
+        let State::Running { advances } = plan.state else { return };
+        if has_stopped {
+            plan.state = State::Stopped;
+            return;
+        }
+        if let Some(table) = plan.timetable.as_mut().filter(|_| advances) {
+            table.advance(started, now);
+        }
+        plan.state = State::Waiting(body);
+        let _ = self.series.submit_next(plan);
+    }
 }
 
 /// A run that is evicted, or finds no thread, does not end the series.
 impl Drop for Run {
     fn drop(&mut self) {
-        if !self.ran && !self.engine.has_stopped_schedules() {
-            let _ =
-                self.series.set_run(self.edition, |timing, now| timing.next(self.due, now, now));
+        let Some(mut plan) = self.plan() else { return };
+        let now = Now::on(&self.engine.clock);
+        plan.requested = false;
+        if let Some(table) = &mut plan.timetable
+            && table.remaining(now) == Some(Duration::ZERO)
+        {
+            table.advance(now, now);
         }
+        let _ = self.series.submit_next(plan);
     }
 }
 
-impl Run {
-    fn run(mut self) -> Option<String> {
-        self.ran = true;
-        let started = time_on(&self.engine, self.calendar);
-        if started < self.due {
-            // Failing to set a run means that schedules have stopped.
-            let _ = self.series.set_run(self.edition, |_, _| Some(self.due));
-            return None;
-        }
-        let mut plan = lock(&self.series.plan);
-        let current = plan.edition == self.edition && !self.engine.has_stopped_schedules();
-        let body = plan.body.take_if(|_| current)?;
-        drop(plan);
-        let mut turn = Turn { run: &self, started, body: Some(body) };
-        self.series.scope.run(turn.body.as_mut()?)
-    }
-}
-
-/// Puts the body back and sets the next run, also after a panic.
-struct Turn<'a> {
-    run: &'a Run,
-    started: Duration,
-    body: Option<Body>,
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        let Run { series, edition, due, .. } = self.run;
-        let mut plan = lock(&series.plan);
-        if plan.cancelled || self.run.engine.has_stopped_schedules() {
-            return;
-        }
-        plan.body = self.body.take();
-        let current = plan.edition;
-        drop(plan);
-        // Failing to set a run means that schedules have stopped.
-        let _ = series.set_run(current, |timing, now| {
-            if current == *edition {
-                timing.next(*due, self.started, now)
-            } else {
-                timing.first(now)
-            }
-        });
-    }
-}
-
-fn time_on(engine: &Engine, calendar: bool) -> Duration {
-    match &engine.clock {
-        Clock::System if calendar => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        clock => clock.now() - Moment(0),
-    }
+fn text_of(panic: &(dyn Any + Send)) -> Option<String> {
+    let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+    text.or_else(|| panic.downcast_ref::<String>().cloned())
 }
 
 impl fmt::Debug for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Schedule").field(&self.0.site.name()).finish()
+        f.debug_tuple("Schedule").field(&self.name()).finish()
     }
 }

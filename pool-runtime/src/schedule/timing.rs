@@ -1,12 +1,12 @@
-//! When a schedule's runs fall due.
+//! What a schedule asks for.
 
 use std::time::Duration;
 use std::{error, fmt};
 
-use croner::parser::{CronParser, FixedTimeRule, Year};
+use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 
+use super::{Cron, parse_cron, parse_zone};
 use crate::spec::Missed;
 
 /// When a periodic task runs. Runs never overlap.
@@ -24,6 +24,7 @@ pub struct Timing {
     pub(crate) rule: Rule,
     pub(crate) initial_delay: Option<Duration>,
     pub(crate) missed: Missed,
+    pub(super) jitter: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,8 +33,6 @@ pub(crate) enum Rule {
     FixedDelay(Duration),
     Cron(Cron, TimeZone),
 }
-
-pub(crate) type Cron = Box<croner::Cron>;
 
 /// A cron expression or time zone that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,8 +69,8 @@ impl Timing {
         Self::new(Rule::FixedDelay(delay))
     }
 
-    /// At the times that match `expression` in the IANA time zone `zone`. The expression has five
-    /// fields, or six with seconds first.
+    /// At the times that match `expression` in `zone`, which is an IANA name or an offset such as
+    /// `+08:00`. The expression has five fields, or six with seconds first.
     ///
     /// # Errors
     ///
@@ -82,7 +81,7 @@ impl Timing {
     }
 
     pub(crate) fn new(rule: Rule) -> Self {
-        Self { rule, initial_delay: None, missed: Missed::default() }
+        Self { rule, initial_delay: None, missed: Missed::default(), jitter: Duration::ZERO }
     }
 
     /// The time until the first run; one period by default. For cron, the first run is the first
@@ -99,71 +98,25 @@ impl Timing {
         Self { missed, ..self }
     }
 
-    /// Whether times count from 1970 on the wall clock, rather than on the pool's steady one.
-    pub(super) fn follows_calendar(&self) -> bool {
-        matches!(self.rule, Rule::Cron(..))
+    /// Puts each run off by a random time of up to `most`, so that a fleet does not act all at
+    /// once. The delays do not add up: each counts from the time at which the run was due.
+    #[must_use]
+    pub fn jitter(self, most: Duration) -> Self {
+        Self { jitter: most, ..self }
     }
+}
 
-    /// When the first run is due. `None` if never.
-    pub(super) fn first(&self, now: Duration) -> Option<Duration> {
-        match (&self.rule, self.initial_delay) {
-            (Rule::Cron(..), delay) => self.after(now.checked_add(delay.unwrap_or_default())?),
-            (_, Some(delay)) => now.checked_add(delay),
-            (_, None) => self.after(now),
-        }
-    }
-
-    /// When the next run is due, given that the one due at `due` ran from `started` until `now`.
-    pub(super) fn next(&self, due: Duration, started: Duration, now: Duration) -> Option<Duration> {
-        if matches!(self.rule, Rule::FixedDelay(_)) {
-            return self.after(now);
-        }
-        // A run that starts late stands for every time that had passed when it started.
-        let covered = match self.missed {
-            Missed::Burst => return self.after(due),
-            Missed::Once => started,
-            Missed::Skip => now,
-        };
-        let Rule::Every(period) = self.rule else { return self.after(covered.max(due)) };
-        let into_period = covered.saturating_sub(due).as_nanos() % period.as_nanos();
-        self.after(covered.max(due) - Duration::from_nanos_u128(into_period))
-    }
-
-    fn after(&self, time: Duration) -> Option<Duration> {
+/// The rule, as in `every 30s` or `cron 0 3 * * * (Europe/Paris)`.
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let friendly = |time: &Duration| (*time).try_into().unwrap_or(SignedDuration::MAX);
         match &self.rule {
-            Rule::Every(period) | Rule::FixedDelay(period) => time.checked_add(*period),
-            Rule::Cron(cron, zone) => {
-                let time = Timestamp::from_second(time.as_secs().try_into().ok()?).ok()?;
-                let next =
-                    cron.find_next_occurrence(&time.to_zoned_datetime(zone.clone()), false).ok()?;
-                SignedDuration::try_into(next.timestamp().as_duration()).ok()
-            }
+            Rule::Every(period) => write!(f, "every {:#}", friendly(period)),
+            Rule::FixedDelay(delay) => write!(f, "fixed_delay {:#}", friendly(delay)),
+            Rule::Cron(cron, zone) => match zone.iana_name() {
+                Some(name) => write!(f, "cron {cron} ({name})"),
+                None => write!(f, "cron {cron} ({})", zone.to_offset(jiff::Timestamp::UNIX_EPOCH)),
+            },
         }
     }
-}
-
-pub(crate) fn parse_cron(text: &str) -> Result<Cron, String> {
-    // As in Vixie cron, only a wildcard makes a job follow the clock through a daylight-saving
-    // change; a job at listed times runs once for each. `0/15` is how Spring and Quartz write steps.
-    let parser = CronParser::builder()
-        .fixed_time_rule(FixedTimeRule::NoWildcard)
-        .sloppy_ranges(true)
-        .year(Year::Disallowed)
-        .build();
-    let cron = parser.parse(text).map_err(|error| {
-        format!("`{text}` is not a cron expression ({error}); write five fields, as in `30 3 * * MON`, or six with seconds first")
-    })?;
-    match cron.find_next_occurrence(&Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC), true) {
-        Ok(_) => Ok(Box::new(cron)),
-        Err(_) => Err(format!("no date matches the cron expression `{text}`")),
-    }
-}
-
-pub(crate) fn parse_zone(name: &str) -> Result<TimeZone, String> {
-    if name.eq_ignore_ascii_case("UTC") {
-        return Ok(TimeZone::UTC);
-    }
-    TimeZone::get(name).map_err(|_| {
-        format!("the time zone `{name}` is not available; use an IANA name such as `Europe/Paris`, and check that tzdata is installed")
-    })
 }
