@@ -2,16 +2,19 @@ use pool_runtime::pooled;
 
 #[pooled(pool = "io")]
 fn text(name: &str) -> &str {
+//~ &str => the task may outlive this borrow; take `String`, or use `wait`
     name
 }
 
 #[pooled(pool = "io", detach)]
 fn nested(path: Option<&std::path::Path>) {
+//~ &std::path::Path => the task may outlive this borrow; take `PathBuf`, or use `wait`
     println!("{path:?}");
 }
 
 #[pooled(pool = "io")]
 async fn slice(bytes: &[u8]) -> usize {
+//~ &[u8] => the task may outlive this borrow; take a `Vec`
     bytes.len()
 }
 
@@ -20,6 +23,12 @@ struct Service;
 impl Service {
     #[pooled(pool = "io")]
     fn method(&self) {}
+    //~ &self => the task may outlive this borrow; take `self: &Arc<Self>` or `self`, or use `wait`
 }
 
-fn main() {}
+#[async_trait::async_trait]
+trait Boxed {
+    #[pooled(pool = "io")]
+    async fn method(&self);
+    //~ &self => the task may outlive this borrow; take `self: &Arc<Self>` or `self`
+}
