@@ -6,7 +6,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Token};
+use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Path, Token};
 
 #[derive(Default)]
 pub struct Errors(Vec<Error>);
@@ -18,6 +18,10 @@ impl Errors {
 
     pub fn at_attribute(&mut self, message: impl Display) {
         self.0.push(Error::new(Span::call_site(), message));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -77,7 +81,8 @@ impl<'a> Arguments<'a> {
                 }
                 Some(example)
                     if example.contains('=') != value.is_some()
-                        || (example.contains('"') && text_of(value.as_ref()).is_none()) =>
+                        || (example.contains('"') && text_of(value.as_ref()).is_none())
+                        || (name == "crate" && path_of(value.as_ref()).is_none()) =>
                 {
                     errors.at(
                         value.map_or_else(|| name.to_token_stream(), ToTokens::into_token_stream),
@@ -119,9 +124,16 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn runtime(&self) -> TokenStream {
-        let Some(path) = self.expression("crate") else { return quote!(::pool_runtime) };
-        let quoted = text_of(Some(&path)).and_then(|text| text.parse::<syn::Path>().ok());
-        quoted.map_or_else(|| path.to_token_stream(), ToTokens::into_token_stream)
+        let path = path_of(self.expression("crate").as_ref());
+        path.map_or_else(|| quote!(::pool_runtime), ToTokens::into_token_stream)
+    }
+}
+
+/// A path with no type arguments, quoted or not.
+fn path_of(value: Option<&Expr>) -> Option<Path> {
+    match text_of(value) {
+        Some(text) => text.parse_with(Path::parse_mod_style).ok(),
+        None => Path::parse_mod_style.parse2(value?.to_token_stream()).ok(),
     }
 }
 

@@ -29,6 +29,13 @@ impl Body {
         group.set_span(self.span);
         group
     }
+
+    /// As `braced`, but marked as the macro's, so that no lint calls the braces needless.
+    pub fn nested(&self, statements: TokenStream) -> Group {
+        let mut group = self.braced(statements);
+        group.set_span(Span::call_site().located_at(self.span));
+        group
+    }
 }
 
 impl Parse for Function {

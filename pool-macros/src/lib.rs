@@ -9,9 +9,12 @@
 mod arguments;
 mod entry;
 mod function;
+mod item;
 mod part;
 mod pooled;
 mod scheduled;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use proc_macro::TokenStream;
@@ -40,6 +43,9 @@ use part::Kind;
 /// | `crate = path` | Where `pool-runtime` is, if it has been renamed |
 ///
 /// An `expr` is evaluated by the caller, and may use the function's arguments.
+///
+/// On a trait or an `impl`, a bare `#[pooled]` expands the methods' attributes before those that
+/// follow it, as `#[automock]` needs.
 ///
 /// ```
 /// use pool_runtime::pooled;
@@ -169,14 +175,5 @@ fn expand(
     item: TokenStream,
     expand: impl FnOnce(proc_macro2::TokenStream, Function, &mut Errors) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    let mut errors = Errors::default();
-    let mut tokens = match syn::parse(item.clone()) {
-        Ok(function) => expand(arguments.into(), function, &mut errors),
-        Err(_) => {
-            errors.at_attribute(format_args!("`#[{attribute}]` goes on a function"));
-            item.into()
-        }
-    };
-    tokens.extend(errors.into_tokens());
-    tokens.into()
+    item::expand(attribute, arguments.into(), item.into(), expand).into()
 }

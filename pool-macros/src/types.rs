@@ -1,9 +1,9 @@
-//! Questions about types as they are written.
+//! Questions about types and attributes as they are written.
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Lifetime, Type, TypeReference, parse_quote};
+use syn::{Attribute, Lifetime, Type, TypeReference, parse_quote};
 
 /// The type with each `impl Trait` as `_`, so that it can annotate a closure or a `let`.
 pub fn nameable(written: &Type) -> Type {
@@ -40,6 +40,11 @@ pub fn name_of(written: &Type) -> Option<String> {
     Some(path.path.segments.last()?.ident.to_string())
 }
 
+/// Whether the attribute's path ends in `name`.
+pub fn is_named(attribute: &Attribute, name: &str) -> bool {
+    attribute.path().segments.last().is_some_and(|last| last.ident == name)
+}
+
 /// A part of a type that borrows for less than `'static`.
 pub struct Borrow {
     pub tokens: TokenStream,
@@ -70,7 +75,7 @@ impl VisitMut for Finder {
     }
 
     fn visit_lifetime_mut(&mut self, it: &mut Lifetime) {
-        if it.ident != "static" {
+        if it.ident != "static" && it.ident != "async_trait" {
             self.0.get_or_insert_with(|| Borrow {
                 tokens: it.to_token_stream(),
                 owned: "an owned value",

@@ -8,6 +8,7 @@ mod support;
 
 mod asynchronous;
 mod borrowing;
+mod ecosystem;
 mod options;
 mod registered;
 mod signatures;

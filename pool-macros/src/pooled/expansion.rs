@@ -1,65 +1,45 @@
 //! The code that a `#[pooled]` function becomes.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, ReturnType, Type, parse_quote};
+use syn::{Expr, Type, parse_quote};
 
 use super::inputs::{self, Inputs};
-use super::model::{Form, Pooled};
+use super::model::{Asynchrony, Form, Pooled};
+use super::signature;
 use crate::function::{Body, Function};
-use crate::types::{is_never, nameable};
+use crate::types::{is_named, is_never, nameable};
 
 /// If the attribute is not `valid`, the function keeps its new signature and its body, but
 /// submits nothing.
-pub fn expand(pooled: &Pooled, mut function: Function, valid: bool) -> TokenStream {
-    let signature = &mut function.signature;
-    (signature.constness, signature.abi) = (None, None);
-    let declared: Type = match &signature.output {
-        ReturnType::Default => parse_quote!(()),
-        ReturnType::Type(_, output) if is_never(output) && pooled.form != Form::Detach => {
-            parse_quote!(::core::convert::Infallible)
-        }
-        ReturnType::Type(_, output) => (**output).clone(),
+pub fn expand(pooled: &Pooled, mut function: Function, valid: bool) -> Function {
+    signature::document_errors(pooled, &mut function);
+    let Function { attributes, signature, body, .. } = &mut function;
+    let declared = signature::rewrite(pooled, signature);
+    let Some(body) = body else { return function };
+    // `#[instrument]` expands after this, and records every argument.
+    let instrumented = attributes.iter().any(|it| is_named(it, "instrument"));
+    let Pooled { priority, key, delay, .. } = pooled;
+    let in_options =
+        |name: &Ident| inputs::any_ident(quote!(#priority #key #delay), &|it| it == name);
+    let inputs = inputs::take(signature, |name| instrumented || in_options(name));
+    let receiver = signature.receiver().map(|receiver| receiver.self_token);
+    let task = task(pooled, &inputs, receiver, body, &declared);
+    let call = if valid {
+        submission(pooled, &inputs, &task, &declared)
+    } else {
+        quote!(let _ = #task; ::core::unreachable!())
     };
-    let runtime = &pooled.runtime;
-    match pooled.form {
-        Form::Handle => signature.output = parse_quote!(-> #runtime::Task<#declared>),
-        Form::Detach => {
-            signature.output = parse_quote!(-> ::core::result::Result<(), #runtime::TaskError>)
-        }
-        Form::Async => {
-            signature.output =
-                parse_quote!(-> ::core::result::Result<#declared, #runtime::TaskError>)
-        }
-        Form::Wait => {}
-    }
-    if let Some(body) = &mut function.body {
-        // `#[instrument]` expands after this, and records every argument.
-        let last_name =
-            |attribute: &syn::Attribute| Some(attribute.path().segments.last()?.ident.to_string());
-        let instrumented =
-            function.attributes.iter().filter_map(last_name).any(|name| name == "instrument");
-        let Pooled { priority, key, delay, .. } = pooled;
-        let in_options =
-            |name: &Ident| inputs::any_ident(quote!(#priority #key #delay), &|it| it == name);
-        let inputs = inputs::take(signature, |name| instrumented || in_options(name));
-        let receiver = signature.receiver().map(|receiver| receiver.self_token);
-        let task = task(pooled, &inputs, receiver, body, &declared);
-        body.statements = if valid {
-            submission(pooled, &signature.ident, &inputs, &task, &declared)
-        } else {
-            quote!(let _ = #task; ::core::unreachable!())
-        };
-    }
-    // A declaration has no body to register in, so its pool's name is checked through another.
-    let checker = (valid && function.body.is_none()).then(|| {
-        let ident = &function.signature.ident;
-        let (name, registration) = (format_ident!("__pooled_{ident}", span = Span::call_site()), registration(pooled, ident));
-        quote!(#[doc(hidden)] #[allow(dead_code)] fn #name() where Self: ::core::marker::Sized { #registration })
-    });
-    quote!(#function #checker)
+    let call = match pooled.form {
+        Form::Async(Asynchrony::SendFuture) => quote!(async move { #call }),
+        Form::Async(Asynchrony::Boxed) => quote!(::std::boxed::Box::pin(async move { #call })),
+        _ => call,
+    };
+    let registration = valid.then(|| registration(pooled, &signature.ident));
+    body.statements = quote!(#registration #call);
+    function
 }
 
 /// The closure that the pool runs.
@@ -70,12 +50,11 @@ fn task(
     body: &Body,
     declared: &Type,
 ) -> TokenStream {
-    let [result, owner, this] =
-        ["result", "owner", "this"].map(|name| Ident::new(name, Span::mixed_site()));
+    let [owner, this] = ["owner", "this"].map(|name| Ident::new(name, Span::mixed_site()));
     let (clone, keep_self, statements) = match receiver {
         Some(receiver) if pooled.clones_self => (
             quote!(let #owner = ::std::sync::Arc::clone(#receiver);),
-            quote!(#[allow(unused_variables)] let #this = &#owner;),
+            quote!(let #this = &#owner; let _ = #this;),
             inputs::rename_self(body.statements.clone(), &this),
         ),
         // Naming it whole keeps the closure from taking only the fields that the body uses.
@@ -86,28 +65,19 @@ fn task(
         ),
     };
     let output = if is_never(declared) { parse_quote!(()) } else { nameable(declared) };
-    let (bind, block) = (&inputs.for_task, body.braced(statements));
-    // Through a `let`, so that the body's temporaries go before the arguments, in any edition.
-    let run = quote! {
-        #keep_self
-        #bind
-        #[allow(unused_braces, clippy::diverging_sub_expression)]
-        let #result: #output = #block;
-        #[allow(unreachable_code)]
-        #result
+    let (bind, block) = (&inputs.for_task, body.nested(statements));
+    let (asyncness, awaited) = match pooled.form {
+        Form::Async(Asynchrony::Boxed) => (quote!(async), quote!(.await)),
+        Form::Async(_) => (quote!(async), quote!()),
+        _ => (quote!(), quote!()),
     };
-    let closure = if pooled.form == Form::Async {
-        // An async block has no place for a type, and `?` and `return` need one.
-        quote!(move || async move { if let ::core::option::Option::Some(#result) = ::core::option::Option::None::<#output> { return #result; } #run })
-    } else {
-        quote!(move || -> #output { #run })
-    };
+    // These braces have this crate's edition, so the body's temporaries go before the arguments.
+    let closure = quote!(#asyncness move || -> #output { #keep_self #bind #block #awaited });
     if clone.is_empty() { closure } else { quote!({ #clone #closure }) }
 }
 
 fn submission(
     pooled: &Pooled,
-    ident: &Ident,
     inputs: &Inputs,
     task: &TokenStream,
     declared: &Type,
@@ -130,7 +100,7 @@ fn submission(
         options = quote!({ #bind #options });
     }
 
-    if pooled.form != Form::Async {
+    if !matches!(pooled.form, Form::Async(_)) {
         // By reference, and only if there are any, so that a plain call does not build them.
         let any = priority.is_some() || key.is_some() || delay.is_some() || queue_timeout.is_some();
         options = if any {
@@ -142,18 +112,16 @@ fn submission(
 
     // A return type that does not suit the form is blamed on that type.
     let blame = Span::call_site().located_at(declared.span());
-    let call = match pooled.form {
+    match pooled.form {
         Form::Handle => quote!(__POOLED.submit(#options, #task)),
-        Form::Async => quote!(__POOLED.offload(#options, #task).await),
+        Form::Async(_) => quote!(__POOLED.offload(#options, #task).await),
         Form::Detach => quote_spanned!(blame=> __POOLED.execute(#options, #task)),
         Form::Wait => quote_spanned!(blame=> __POOLED.wait(#options, #task)),
-    };
-    let registration = registration(pooled, ident);
-    quote!(#registration #call)
+    }
 }
 
 /// The static `__POOLED`, listed for the check at startup.
-fn registration(pooled: &Pooled, ident: &Ident) -> TokenStream {
+pub fn registration(pooled: &Pooled, ident: &Ident) -> TokenStream {
     let Pooled { runtime, pool, name, priority, delay, queue_timeout, .. } = pooled;
     let path = format!("::{}", ident.unraw());
     let name = name.as_ref().map_or_else(

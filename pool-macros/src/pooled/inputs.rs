@@ -8,6 +8,8 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Pat, PatIdent, Signature, parse_quote};
 
+use crate::types::is_named;
+
 #[derive(Default)]
 pub struct Inputs {
     /// Gives the attribute's expressions the names that patterns bind, by reference.
@@ -16,42 +18,58 @@ pub struct Inputs {
     pub for_task: TokenStream,
 }
 
-/// Makes each argument of `signature` a plain name. One that `used_outside` the body need not be
-/// used in it.
+/// Makes each argument of `signature` a plain name. One that is `used_outside` the body need not
+/// be used in it.
 pub fn take(signature: &mut Signature, used_outside: impl Fn(&Ident) -> bool) -> Inputs {
     let mut inputs = Inputs::default();
     for (index, input) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(input) = input else { continue };
         let conditions: Vec<_> =
-            input.attrs.iter().filter(|it| it.path().is_ident("cfg")).cloned().collect();
+            input.attrs.iter().filter(|it| is_named(it, "cfg")).cloned().collect();
+        let conditional = |statement| quote!(#(#conditions)* #statement);
         // Lint levels belong where the name is now bound.
         let attributes = std::mem::replace(&mut input.attrs, conditions.clone());
         let pattern = (*input.pat).clone();
-        let name = match &pattern {
-            Pat::Ident(PatIdent { by_ref: None, subpat: None, ident, .. })
-                if !ident.to_string().starts_with('_') =>
-            {
-                ident.clone()
+        let (mut borrowing, mut bindings) = (pattern.clone(), ByReference::default());
+        bindings.visit_pat_mut(&mut borrowing);
+        let mention = |name: &Ident| conditional(quote!(let _ = &#name;));
+        let names = || bindings.0.iter().filter(|name| !is_unused(name));
+        let name = match plain_name(&pattern) {
+            // With the macro's span, using it trips no lint, and other attributes can still name it.
+            Some(name) if is_unused(name) => {
+                format_ident!("{}", name, span = Span::call_site().located_at(name.span()))
             }
-            _ => {
+            Some(name) => name.clone(),
+            None => {
                 let name = format_ident!("argument{index}", span = Span::mixed_site());
-                let mut borrowing = pattern.clone();
-                ByReference.visit_pat_mut(&mut borrowing);
-                inputs.for_caller.extend(
-                    quote!(#(#conditions)* #[allow(unused_variables)] let #borrowing = #name;),
-                );
-                inputs
-                    .for_task
-                    .extend(quote!(#(#conditions)* #[allow(unused_mut)] let mut #name = #name;));
+                inputs.for_caller.extend(conditional(quote!(let #borrowing = #name;)));
+                inputs.for_caller.extend(names().map(mention));
+                inputs.for_task.extend(conditional(quote!(let mut #name = #name;)));
                 name
             }
         };
-        let allow =
-            any_ident(quote!(#pattern), &used_outside).then(|| quote!(#[allow(unused_variables)]));
-        inputs.for_task.extend(quote!(#(#attributes)* #allow let #pattern = #name;));
+        inputs.for_task.extend(quote!(#(#attributes)* let #pattern = #name;));
+        inputs.for_task.extend(names().filter(|name| used_outside(name)).map(mention));
         *input.pat = parse_quote!(#name);
     }
     inputs
+}
+
+/// Whether some argument is more, or less, than a name.
+pub fn has_patterns(signature: &Signature) -> bool {
+    let mut inputs = signature.inputs.iter();
+    inputs.any(|input| matches!(input, FnArg::Typed(it) if plain_name(&it.pat).is_none()))
+}
+
+fn plain_name(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(PatIdent { by_ref: None, subpat: None, ident, .. }) => Some(ident),
+        _ => None,
+    }
+}
+
+fn is_unused(name: &Ident) -> bool {
+    name.to_string().starts_with('_')
 }
 
 pub fn any_ident(tokens: TokenStream, matches: &dyn Fn(&Ident) -> bool) -> bool {
@@ -62,13 +80,16 @@ pub fn any_ident(tokens: TokenStream, matches: &dyn Fn(&Ident) -> bool) -> bool 
     })
 }
 
-struct ByReference;
+/// Makes a pattern borrow, and collects the names that it binds.
+#[derive(Default)]
+struct ByReference(Vec<Ident>);
 
 impl VisitMut for ByReference {
     fn visit_pat_ident_mut(&mut self, it: &mut PatIdent) {
         // A capital letter starts a unit struct or a constant, not a binding.
         if !it.ident.to_string().starts_with(char::is_uppercase) {
             (it.by_ref, it.mutability) = (Some(Default::default()), None);
+            self.0.push(it.ident.clone());
         }
         visit_mut::visit_pat_ident_mut(self, it);
     }

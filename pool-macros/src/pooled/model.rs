@@ -2,7 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Expr, ExprLit, FnArg, Lit, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type};
+use syn::{
+    Expr, ExprLit, FnArg, Lit, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type,
+    Visibility,
+};
 
 use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
@@ -24,7 +27,19 @@ pub enum Form {
     Handle,
     Detach,
     Wait,
-    Async,
+    Async(Asynchrony),
+}
+
+/// How an asynchronous function is spelled once it is expanded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asynchrony {
+    /// `async fn`.
+    Keyword,
+    /// `-> impl Future + Send`, for what may be in a trait, where `async fn` would hide `Send` from
+    /// generic code.
+    SendFuture,
+    /// `-> Pin<Box<dyn Future>>`, as `#[async_trait]` has left it.
+    Boxed,
 }
 
 pub struct Pooled {
@@ -63,7 +78,7 @@ impl Pooled {
                 ),
             );
         }
-        let form = form(&mut arguments, signature);
+        let form = form(&mut arguments, function);
         let pooled = Self {
             form,
             pool: arguments.text("pool"),
@@ -95,13 +110,6 @@ impl Pooled {
         if let Some(abi) = &signature.abi {
             errors.at(abi, "a pooled function cannot be `extern`; call it from one that is");
         }
-        if signature.generics.lifetimes().any(|it| it.lifetime.ident == "async_trait") {
-            let fix = "remove `async`: the `Task` that it then returns can be awaited, also through `dyn`";
-            return errors.at(
-                &signature.ident,
-                format_args!("`#[async_trait]` has rewritten this function; {fix}"),
-            );
-        }
         match (self.form, &signature.output) {
             (Form::Wait, ReturnType::Default) => {
                 errors.at(&signature.ident, "`wait` needs a way to report a rejection or a panic; return `Result<(), TaskError>`");
@@ -113,7 +121,7 @@ impl Pooled {
 
     /// A task may outlive its call, so it must own what it takes.
     fn check_ownership(&self, signature: &Signature, errors: &mut Errors) {
-        let or_wait = if self.form == Form::Async { "" } else { ", or use `wait`" };
+        let or_wait = if matches!(self.form, Form::Async(_)) { "" } else { ", or use `wait`" };
 
         for input in &signature.inputs {
             let (tokens, fix) = match input {
@@ -135,8 +143,8 @@ impl Pooled {
     }
 }
 
-fn form(arguments: &mut Arguments<'_>, signature: &Signature) -> Form {
-    match (signature.asyncness, arguments.flag("detach"), arguments.flag("wait")) {
+fn form(arguments: &mut Arguments<'_>, function: &Function) -> Form {
+    match (asynchrony(function), arguments.flag("detach"), arguments.flag("wait")) {
         (None, None, None) => Form::Handle,
         (None, Some(_), None) => Form::Detach,
         (None, None, Some(_)) => Form::Wait,
@@ -144,16 +152,28 @@ fn form(arguments: &mut Arguments<'_>, signature: &Signature) -> Form {
             arguments.errors.at(wait, "`detach` returns at once and `wait` blocks; keep one");
             Form::Detach
         }
-        (Some(_), detach, wait) => {
+        (Some(asynchrony), detach, wait) => {
             if let Some(flag) = detach.or(wait) {
                 arguments.errors.at(
                     &flag,
                     format_args!("an `async fn` is awaited; remove `{flag}`, or remove `async`"),
                 );
             }
-            Form::Async
+            Form::Async(asynchrony)
         }
     }
+}
+
+fn asynchrony(Function { visibility, signature, body, .. }: &Function) -> Option<Asynchrony> {
+    if signature.generics.lifetimes().any(|it| it.lifetime.ident == "async_trait") {
+        return Some(Asynchrony::Boxed);
+    }
+    let may_be_in_trait = matches!(visibility, Visibility::Inherited)
+        && (body.is_none() || signature.receiver().is_some());
+    signature.asyncness.and(Some(match may_be_in_trait {
+        true => Asynchrony::SendFuture,
+        false => Asynchrony::Keyword,
+    }))
 }
 
 fn is_borrowed_arc(receiver: &Receiver) -> bool {

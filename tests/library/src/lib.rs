@@ -1,6 +1,8 @@
 //! Pooled functions in a dependency.
-#![forbid(unsafe_code)]
-#![deny(warnings, clippy::pedantic)]
+#![forbid(unsafe_code, unused, non_snake_case, clippy::all, clippy::pedantic)]
+#![deny(warnings)]
+
+pub mod lints;
 
 use std::sync::mpsc::{SendError, Sender};
 use std::sync::Mutex;
