@@ -105,8 +105,15 @@ pub fn scheduled(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Calls `init` before `main`, and finishes accepted work after it. A bad configuration is shown
 /// and ends the process with code 2; abandoned work makes the code 1.
 ///
-/// With `signals`, the first SIGTERM or SIGINT stops schedules and resolves
-/// `shutdown_requested()`, and a second exits. It goes before or after `#[tokio::main]`.
+/// | Argument | Meaning |
+/// |---|---|
+/// | `signals` | The first SIGTERM or Ctrl-C stops schedules and resolves `shutdown_requested()`; a second exits |
+/// | `config = path::to::function` | A `fn() -> Figment` in place of `pools.yaml`, called again at each reload |
+/// | `embed = "pools.yaml"` | Compiles this file in, under any that is found. The path starts at `Cargo.toml` |
+/// | `crate = path` | Where `pool-runtime` is, if it has been renamed |
+///
+/// It goes before or after `#[tokio::main]`. If the body calls `pool_runtime::init_with`, by that
+/// path, it leaves loading the configuration to that call.
 ///
 /// ```standalone_crate
 /// #[pool_runtime::main]

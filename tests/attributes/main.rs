@@ -13,6 +13,7 @@ mod options;
 mod registered;
 mod signatures;
 mod spans;
+mod worker_local;
 
 use pool_runtime::{Entered, Pool, Registry};
 
