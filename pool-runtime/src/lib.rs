@@ -32,6 +32,8 @@
 //! | `watch` (default) | `watch: true` |
 //! | `signals` (default) | `#[main(signals)]`, on Unix |
 //! | `tokio` | The caller's tokio timers and sockets in a pooled `async fn` |
+//! | `tower` | A layer that gives each request a context, in `web` |
+//! | `axum` | That, and a `TaskError` as a response |
 //! | `prometheus`, `metrics` | Export, in `observe` |
 //! | `admin` | The HTTP endpoint and dashboard, in `admin` |
 //! | `cli` | The `poolctl` program |
@@ -79,6 +81,9 @@ pub mod admin;
 
 #[cfg(not(any(pool_loom, pool_shuttle)))]
 mod app;
+
+#[cfg(feature = "tower")]
+pub mod web;
 
 #[cfg(feature = "cli")]
 mod cli;

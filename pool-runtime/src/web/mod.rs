@@ -1,0 +1,1 @@
+//! What a web service needs around its pools.
