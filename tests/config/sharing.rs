@@ -29,7 +29,7 @@ fn a_bad_value_gets_one_error() {
     let cases = [
         ("rate: 0/s", "no task would start"),
         ("rate: 100", "`100/s`"),
-        ("rate: 100/0s", "not a rate"),
+        ("rate: 100/0s", "longer than zero"),
         ("rate: 100/fortnight", "not a rate"),
         ("rate: { burst: 5 }", "only to a pool with a rate"),
         ("rate: { limit: 1/s, burst: 0 }", "from 1 to"),

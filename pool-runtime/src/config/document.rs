@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::keys::{self, Shape, Table};
+use super::keys::{self, KeyInfo, Table};
 use super::tree::{Content, Name, Node};
+use super::values::Shape;
 use super::{Layer, Origin, Problem, Problems, fold, suggest};
 
 const MAX_POOLS: usize = 10_000;
@@ -66,11 +67,8 @@ impl Section {
         for (name, mut node) in entries(node, "a key such as `pools:`", problems) {
             let key = fold(&name.text);
             if let Some(first) = seen.insert(key.clone(), name.origin.clone()) {
-                problems.add(
-                    Problem::new(format_args!("`{}` is set twice", name.text))
-                        .at(&first)
-                        .at(&name.origin),
-                );
+                let message = format!("`{}` is set twice", name.text);
+                problems.refuse(&[&first, &name.origin], message, "keep one of them");
             }
             match (key.as_str(), &mut profiles) {
                 ("defaults", _) => section.defaults = read_entry(node, keys::POOL, problems),
@@ -86,19 +84,13 @@ impl Section {
                 // A place for anchors, as in Docker Compose, and the schema's address.
                 _ if name.text.starts_with("x-") || name.text == "$schema" => {}
                 _ => {
-                    if key == "admin" {
+                    if key.starts_with("admin") {
                         node.conceal();
                     }
                     let others = &PARTS[..if profiles.is_some() { 4 } else { 3 }];
-                    read_key(
-                        &mut section.top,
-                        keys::TOP,
-                        others,
-                        &name.text,
-                        &name.origin,
-                        node,
-                        problems,
-                    );
+                    let mut reader =
+                        Reader { layer: &mut section.top, table: keys::TOP, others, problems };
+                    reader.read(&name.text, &name.origin, node);
                 }
             }
         }
@@ -146,20 +138,17 @@ fn entries(node: Node, expected: &str, problems: &mut Problems) -> Vec<(Name, No
     match node.content {
         Content::Map(entries) => return entries,
         Content::Empty => {}
-        Content::Text(text) => problems.add(
-            Problem::new(format_args!("expected {expected}, found text")).at(&node.origin).help(
-                if text.contains('\u{a0}') {
-                    "replace the no-break space with a plain one"
-                } else {
-                    "a key is followed by a colon and a space"
-                },
-            ),
-        ),
-        Content::List(_) => problems.add(
-            Problem::new(format_args!("expected {expected}, found a list"))
-                .at(&node.origin)
-                .help("write keys without a leading `-`"),
-        ),
+        Content::Text(text) => {
+            let help = match text.contains('\u{a0}') {
+                true => "replace the no-break space with a plain one",
+                false => "a key is followed by a colon and a space",
+            };
+            problems.refuse(&[&node.origin], format_args!("expected {expected}, found text"), help);
+        }
+        Content::List(_) => {
+            let message = format!("expected {expected}, found a list");
+            problems.refuse(&[&node.origin], message, "write keys without a leading `-`");
+        }
     }
     Vec::new()
 }
@@ -177,20 +166,14 @@ fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<Str
                 }
                 None => "write keys under the name, each followed by a colon and a space",
             };
-            problems.add(
-                Problem::new(format_args!("`{}` needs keys, not text", name.text))
-                    .at(&node.origin)
-                    .help(help),
-            );
+            let message = format!("`{}` needs keys, not text", name.text);
+            problems.refuse(&[&node.origin], message, help);
             continue;
         }
         let entry = Entry { origin: name.origin.clone(), layer: read_entry(node, table, problems) };
         if let Some(first) = named.insert(name.text.clone(), entry) {
-            problems.add(
-                Problem::new(format_args!("`{}` is declared twice", name.text))
-                    .at(&first.origin)
-                    .at(&name.origin),
-            );
+            let message = format!("`{}` is declared twice", name.text);
+            problems.refuse(&[&first.origin, &name.origin], message, "keep one of them");
         }
     }
     named
@@ -201,85 +184,83 @@ fn read_entry(node: Node, table: Table, problems: &mut Problems) -> Layer {
     let example = keys::find(table, keys::CORE.info.path).unwrap_or(keys::EVERY.info);
     let expected = format!("keys such as `{}:`", example.path);
     for (name, node) in entries(node, &expected, problems) {
-        read_key(&mut layer, table, &[], &name.text, &name.origin, node, problems);
+        Reader { layer: &mut layer, table, others: &[], problems }.read(
+            &name.text,
+            &name.origin,
+            node,
+        );
     }
     layer
 }
 
-fn read_key(
-    layer: &mut Layer,
+/// Puts the keys of one entry into its layer.
+struct Reader<'a> {
+    layer: &'a mut Layer,
     table: Table,
-    others: &[&'static str],
-    path: &str,
-    at: &Origin,
-    node: Node,
-    problems: &mut Problems,
-) {
-    let is_group =
-        || table.iter().any(|key| !path.is_empty() && key.split().0.eq_ignore_ascii_case(path));
-    let key = keys::find(table, path);
-    let problem = match (key, node.content) {
-        (_, Content::Map(entries)) if is_group() => {
-            for (name, node) in entries {
-                read_key(
-                    layer,
-                    table,
-                    others,
-                    &format!("{path}.{}", name.text),
-                    &name.origin,
-                    node,
-                    problems,
-                );
+    /// What else may stand beside these keys.
+    others: &'a [&'static str],
+    problems: &'a mut Problems,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &str, at: &Origin, node: Node) {
+        let members = self.table.iter().map(|key| key.split());
+        let members =
+            members.filter(|(group, _)| !path.is_empty() && group.eq_ignore_ascii_case(path));
+        let is_group = members.clone().next().is_some();
+        let (place, message, help) = match (keys::find(self.table, path), node.content) {
+            (_, Content::Map(entries)) if is_group => {
+                for (name, node) in entries {
+                    self.read(&format!("{path}.{}", name.text), &name.origin, node);
+                }
+                return;
             }
-            return;
+            (_, Content::Empty) if is_group => return,
+            (Some(key), Content::Empty) => return self.set(key, "", at),
+            (Some(key), Content::Text(text)) => return self.set(key, &text, &node.origin),
+            (Some(key), Content::List(items))
+                if let (Shape::List, Some(text)) = (key.shape, joined(&items)) =>
+            {
+                return self.set(key, if text.is_empty() { "none" } else { &text }, &node.origin);
+            }
+            (Some(key), _) => {
+                let help = "text that starts with `{` or `[` needs quotes".to_owned();
+                (&node.origin, format!("`{}` takes a single value", key.path), help)
+            }
+            (None, _) if is_group => {
+                let is_pool = keys::find(self.table, keys::CORE.info.path).is_some();
+                let count =
+                    if is_pool { "; for a number of threads, use `core` and `max`" } else { "" };
+                let help = suggest::choices("", "keys", members.map(|(_, name)| name));
+                (at, format!("`{path}` holds keys of its own{count}"), help)
+            }
+            (None, content) => (at, format!("unknown key `{path}`"), self.help_for(path, &content)),
+        };
+        self.layer.flawed = true;
+        self.problems.refuse(&[place], message, help);
+    }
+
+    fn set(&mut self, key: KeyInfo, text: &str, origin: &Origin) {
+        if text.trim().is_empty() {
+            // As a template leaves it when its variable is not set.
+            self.layer.flawed = true;
+            let message = format!("`{}` is empty", key.path);
+            return self.problems.refuse(&[origin], message, "give it a value, or remove it");
         }
-        (_, Content::Empty) if is_group() => return,
-        // As a template leaves it when its variable is not set.
-        (Some(key), Content::Empty) => Problem::new(format_args!("`{}` is empty", key.path))
-            .at(at)
-            .help("give it a value, or remove it"),
-        (Some(key), Content::Text(text)) if text.trim().is_empty() => {
-            Problem::new(format_args!("`{}` is empty", key.path))
-                .at(&node.origin)
-                .help("give it a value, or remove it")
+        self.layer.set(key, text, origin, self.problems);
+    }
+
+    fn help_for(&self, path: &str, content: &Content) -> String {
+        let is_pool_key = |(name, _): &(Name, _)| keys::find(keys::POOL, &name.text).is_some();
+        let is_pool = matches!(content, Content::Map(keys) if keys.iter().any(is_pool_key));
+        if self.problems.is_full() {
+            String::new()
+        } else if is_pool && !self.others.is_empty() && suggest::nearest(path, PARTS).is_none() {
+            format!("if `{path}` is a pool, put it under `pools:`")
+        } else {
+            keys::help_for(self.table, path, self.others)
         }
-        (Some(key), Content::Text(text)) => return layer.set(key, &text, &node.origin, problems),
-        (Some(key), Content::List(items))
-            if let (Shape::List, Some(text)) = (key.shape, joined(&items)) =>
-        {
-            return layer.set(key, &text, &node.origin, problems);
-        }
-        (Some(key), _) => Problem::new(format_args!("`{}` takes a single value", key.path))
-            .at(&node.origin)
-            .help("text that starts with `{` or `[` needs quotes"),
-        (None, _) if is_group() => {
-            let names = table
-                .iter()
-                .map(|key| key.split())
-                .filter(|(group, _)| group.eq_ignore_ascii_case(path));
-            let help = suggest::choices("", "keys", names.map(|(_, name)| name));
-            let count = if keys::find(table, keys::CORE.info.path).is_some() {
-                "; for a number of threads, use `core` and `max`"
-            } else {
-                ""
-            };
-            Problem::new(format_args!("`{path}` holds keys of its own{count}")).at(at).help(help)
-        }
-        (None, _) if problems.is_full() => {
-            Problem::new(format_args!("unknown key `{path}`")).at(at)
-        }
-        (None, content) => {
-            let is_pool = matches!(&content, Content::Map(keys) if keys.iter().any(|(it, _)| keys::find(keys::POOL, &it.text).is_some()));
-            let help = if is_pool && !others.is_empty() && suggest::nearest(path, PARTS).is_none() {
-                format!("if `{path}` is a pool, put it under `pools:`")
-            } else {
-                keys::help_for(table, path, others)
-            };
-            Problem::new(format_args!("unknown key `{path}`")).at(at).help(help)
-        }
-    };
-    layer.flawed = true;
-    problems.add(problem);
+    }
 }
 
 fn joined(items: &[Node]) -> Option<String> {

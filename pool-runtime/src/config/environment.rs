@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::document::{Entry, Section, check_name};
 use super::keys::{self, KeyInfo, SELECTORS, Table};
-use super::{Layer, Origin, Problem, Problems, Variables, suggest};
+use super::presets::BUILT_IN;
+use super::{Layer, Origin, Problem, Problems, Program, Variables, suggest};
 
 const SCHEDULES: &str = "schedules_";
 
@@ -16,10 +17,10 @@ fn squash(name: &str) -> String {
 
 /// The known names of one kind of entry, by their squashed form.
 #[derive(Default)]
-pub(super) struct Names(BTreeMap<String, Vec<String>>);
+struct Names(BTreeMap<String, Vec<String>>);
 
 impl Names {
-    pub fn add(&mut self, name: &str) {
+    fn add(&mut self, name: &str) {
         let same = self.0.entry(squash(name)).or_default();
         if !same.iter().any(|known| known == name) {
             same.push(name.to_owned());
@@ -44,12 +45,37 @@ fn is_service_link(name: &str) -> bool {
         })
 }
 
-pub(super) struct Reader<'a> {
-    pub pools: Names,
-    pub schedules: Names,
+/// What the variables say, about the pools and schedules that the `files` and the `program` name.
+pub(super) fn read(
+    variables: &Variables,
+    files: &[&Section],
+    program: &Program,
+    problems: &mut Problems,
+) -> Section {
+    let (mut pools, mut schedules) = (Names::default(), Names::default());
+    let used = program.uses.iter().flatten().flat_map(|it| [Some(it.pool), it.fallback]).flatten();
+    used.chain(BUILT_IN).for_each(|name| pools.add(name));
+    for schedule in program.schedules.iter().flatten() {
+        schedules.add(schedule.name);
+        let on_pool = schedule.arguments.iter().filter(|(key, _)| *key == keys::ON_POOL.info.path);
+        on_pool.for_each(|(_, pool)| pools.add(pool));
+    }
+    for section in files {
+        section.schedules.keys().for_each(|name| schedules.add(name));
+        for (name, entry) in &section.pools {
+            pools.add(name);
+            entry.layer.get(&keys::OVERFLOW_TO).inspect(|to| pools.add(to));
+        }
+    }
+    Reader { pools, schedules, knows_program: program.parts.is_some(), problems }.read(variables)
+}
+
+struct Reader<'a> {
+    pools: Names,
+    schedules: Names,
     /// False if the program may have pools and schedules that are not among those above.
-    pub knows_program: bool,
-    pub problems: &'a mut Problems,
+    knows_program: bool,
+    problems: &'a mut Problems,
 }
 
 /// One variable: its real name, and what follows `POOLS_`, as written and squashed.
@@ -61,7 +87,7 @@ struct Variable<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read(mut self, variables: &Variables) -> Section {
+    fn read(mut self, variables: &Variables) -> Section {
         let variable = |(real, rest, value): (_, &str, _)| Variable {
             real,
             written: rest.to_lowercase(),
@@ -135,14 +161,13 @@ impl Reader<'_> {
                     .or_insert_with(|| Entry { origin: origin.clone(), layer: Layer::default() });
                 entry.layer.set(key, variable.value, &origin, self.problems);
             }
-            [(one, first), (other, second), ..] => self.problems.add(
-                Problem::new(format_args!(
-                    "this could set `{}` of `{one}` or `{}` of `{other}`",
-                    first.path, second.path
-                ))
-                .at(&origin)
-                .help("put two underscores after the name, or rename one of them"),
-            ),
+            [(one, first), (other, second), ..] => {
+                let (first, second) = (first.path, second.path);
+                let message =
+                    format!("this could set `{first}` of `{one}` or `{second}` of `{other}`");
+                let help = "put two underscores after the name, or rename one of them";
+                self.problems.refuse(&[&origin], message, help);
+            }
             [] => self.explain_stray(variable, table, name, &origin),
         }
     }
@@ -158,8 +183,10 @@ impl Reader<'_> {
             name.strip_prefix("pools_").filter(|rest| readings(table, rest).next().is_some())
         {
             let help = format!("did you mean POOLS_{}?", rest.to_uppercase());
-            return self.problems.add(
-                Problem::new("a pool's name comes straight after `POOLS_`").at(origin).help(help),
+            return self.problems.refuse(
+                &[origin],
+                "a pool's name comes straight after `POOLS_`",
+                help,
             );
         }
         let (real, deliberate) = (variable.real, variable.written.contains("__"));

@@ -174,6 +174,16 @@ impl Problems {
         self.errors.push(problem);
     }
 
+    /// Adds a problem that is at `places`.
+    pub fn refuse(
+        &mut self,
+        places: &[&Origin],
+        message: impl fmt::Display,
+        help: impl fmt::Display,
+    ) {
+        self.add(places.iter().copied().fold(Problem::new(message).help(help), Problem::at));
+    }
+
     /// Whether another problem would not be shown, so that its suggestion is not worth finding.
     pub fn is_full(&self) -> bool {
         self.errors.len() > 4 * SHOWN

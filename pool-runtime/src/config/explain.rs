@@ -3,22 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::ser::{Serialize, SerializeStruct, Serializer};
+use serde::Serialize;
 
 use crate::report::Plain;
-
-/// Implements `Serialize` for a struct, by its fields' own names.
-macro_rules! serialize {
-    ($type:ident: $($field:ident),+) => {
-        impl Serialize for $type {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let mut fields = serializer.serialize_struct(stringify!($type), [$(stringify!($field)),+].len())?;
-                $(fields.serialize_field(stringify!($field), &self.$field)?;)+
-                fields.end()
-            }
-        }
-    };
-}
 
 /// Every effective value of a configuration, with the line, profile or variable that set it.
 ///
@@ -29,7 +16,7 @@ macro_rules! serialize {
 /// assert_eq!((max.value.as_str(), max.source.as_str()), ("8", "pools.yaml:1:21"));
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The file that was read.
@@ -50,10 +37,8 @@ pub struct Explanation {
     pub notes: Vec<String>,
 }
 
-serialize!(Explanation: file, embedded, profile, cpus, settings, pools, schedules, notes);
-
 /// One effective value. See [`Explanation`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Setting {
     /// The key's path, such as `queue.capacity`.
@@ -70,8 +55,6 @@ pub struct Setting {
     pub is_override: bool,
 }
 
-serialize!(Setting: key, value, formula, source, profile, is_override);
-
 /// A value that a reload or a live change has altered.
 ///
 /// ```
@@ -80,7 +63,7 @@ serialize!(Setting: key, value, formula, source, profile, is_override);
 /// assert_eq!(changes[0].to_string(), "pools.db.max: 8 -> 16");
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
     /// The full path of the key, or of a pool that was added or removed.
@@ -90,8 +73,6 @@ pub struct Change {
     /// The value after, if there is one.
     pub new: Option<String>,
 }
-
-serialize!(Change: key, old, new);
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

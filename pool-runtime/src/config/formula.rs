@@ -1,15 +1,24 @@
 //! Counts: a number, or arithmetic over `cpus`.
 
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
 const MAX_LENGTH: usize = 200;
 
 /// A count as written. One that does not mention `cpus` is a literal.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Count {
     Literal(usize),
     Formula(String),
 }
 
 impl Count {
+    pub fn formula(text: &str) -> Self {
+        Self::Formula(text.to_owned())
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let cut_short = text.matches('(').count() > text.matches(')').count();
         let help = if cut_short {
@@ -32,19 +41,46 @@ impl Count {
         }
     }
 
-    /// A formula is rounded down and kept within `least..=most`, so that no machine breaks it.
-    pub fn value(&self, cpus: usize, least: usize, most: usize) -> usize {
+    /// A formula is rounded down and kept within `range`, so that no machine breaks it.
+    pub fn value(&self, cpus: usize, range: RangeInclusive<usize>) -> usize {
         match self {
             Self::Literal(count) => *count,
             // The nudge keeps `cpus / 3 * 3` from falling just short.
-            Self::Formula(text) => {
-                ((evaluate(text, cpus).unwrap_or(0.0) + 1e-9) as usize).clamp(least, most)
-            }
+            Self::Formula(text) => ((evaluate(text, cpus).unwrap_or(0.0) + 1e-9) as usize)
+                .clamp(*range.start(), *range.end()),
         }
     }
 
     pub fn is_literal(&self) -> bool {
         matches!(self, Self::Literal(_))
+    }
+
+    pub fn at_most(self, most: usize, unit: &str) -> Result<Self, String> {
+        match self {
+            Self::Literal(count) if count > most => {
+                Err(format!("`{self}` is over the limit of {most} {unit}"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub fn not_zero(self, problem: &str) -> Result<Self, String> {
+        if self == Self::Literal(0) { Err(problem.to_owned()) } else { Ok(self) }
+    }
+}
+
+impl From<usize> for Count {
+    fn from(count: usize) -> Self {
+        Self::Literal(count)
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Literal(count) => count.fmt(f),
+            Self::Formula(text) => text.fmt(f),
+        }
     }
 }
 

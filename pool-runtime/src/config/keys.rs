@@ -1,113 +1,128 @@
-//! Every key, once: its path, how it is read, and what it means.
+//! Every key, once: its meaning, path, format, type, default, and method in `Settings`.
+//!
+//! Parsing, the environment's names, the schema and `explain` all follow from these tables.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::declare::keys;
+pub(super) use super::declare::{Key, KeyInfo, Keys, Table};
 use super::formula::Count;
-use super::values::{self, Parsed};
+use super::values::{self, Pace};
 use super::{fold, suggest};
-use crate::schedule::{Cron, parse_cron, parse_zone};
-use crate::spec::{Growth, Missed, Order, Preset, QueueKind, Rejection};
+use crate::spec::{DEFAULT_CAPACITY, Growth, Missed, Order, Preset, QueueKind, Rejection};
 
-/// A key and the type of its value.
-pub(crate) struct Key<T> {
-    pub info: KeyInfo,
-    pub parse: fn(&str) -> Parsed<T>,
-}
-
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(crate) struct KeyInfo {
-    /// One or two names, joined by a dot.
-    pub path: &'static str,
-    pub shape: Shape,
-    pub doc: &'static str,
-    pub check: fn(&str) -> Parsed<()>,
-}
-
-/// What a value looks like, for lists and for the schema.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(crate) enum Shape {
-    Boolean,
-    /// A number or text.
-    Scalar,
-    Duration,
-    OneOf(fn() -> Vec<&'static str>),
-    /// One of these, or a registered name.
-    Like(fn() -> Vec<&'static str>),
-    List,
-}
-
-/// The keys of one kind of entry.
-pub(crate) type Table = &'static [KeyInfo];
-
-macro_rules! keys {
-    ($table:ident { $($name:ident: $type:ty = $path:literal, $parse:expr, $shape:expr, $doc:literal;)+ }) => {
-        $(pub(crate) const $name: Key<$type> = Key {
-            info: KeyInfo { path: $path, shape: $shape, doc: $doc, check: |text| $parse(text).map(drop) },
-            parse: $parse,
-        };)+
-        pub(crate) const $table: Table = &[$($name.info),+];
-    };
-}
-
-use Shape::{Boolean, Like, List, OneOf, Scalar};
-const TIME: Shape = Shape::Duration;
-
-keys!(POOL {
-    PRESET: Preset = "preset", values::keyword::<Preset>, OneOf(values::names::<Preset>), "A ready-made kind of pool.";
-    SIZE: Count = "size", values::some_threads, Scalar, "The threads of a `fixed`, `scheduled` or `work_stealing` pool. Default: `cpus`.";
-    CORE: Count = "core", values::threads, Scalar, "Threads kept when idle: a number, or arithmetic over `cpus`. Default: `cpus`.";
-    MAX: Count = "max", values::some_threads, Scalar, "The most threads. Default: `core`.";
-    GROWTH: Growth = "growth", values::keyword::<Growth>, OneOf(values::names::<Growth>), "When threads beyond `core` are started.";
-    KEEP_ALIVE: Duration = "keep_alive", values::duration, TIME, "How long a thread beyond `core` stays idle. Default: `60s`.";
-    CORE_TIMEOUT: bool = "core_timeout", values::boolean, Boolean, "Whether core threads retire too.";
-    PRESTART: bool = "prestart", values::boolean, Boolean, "Whether core threads start with the pool.";
-    KIND: QueueKind = "queue.kind", values::queue_kind, Like(values::names::<QueueKind>), "Where tasks wait. Default: `linked`.";
-    CAPACITY: Option<Count> = "queue.capacity", values::capacity, Scalar, "The most tasks that may wait, or `unbounded`. Default: 65536.";
-    FAIR: bool = "queue.fair", values::boolean, Boolean, "Whether submitters that wait for room keep their order (`array`, `synchronous`).";
-    ORDER: Order = "queue.order", values::keyword::<Order>, OneOf(values::names::<Order>), "Which end of a `deque` runs first.";
-    POLICY: Rejection = "rejection.policy", values::rejection, Like(values::names::<Rejection>), "What a full pool does with a task. Default: `abort`.";
-    BLOCK_TIMEOUT: Option<Duration> = "rejection.timeout", values::limit, TIME, "How long `block` waits for room.";
-    OVERFLOW_TO: String = "rejection.to", values::text, Scalar, "The pool that `overflow` submits to.";
-    THREAD_NAME: String = "threads.name", values::thread_name, Scalar, "Default: `{pool}-{n}`.";
-    STACK_SIZE: usize = "threads.stack_size", values::stack_size, Scalar, "From `64KiB` to `1GiB`.";
-    PRIORITY: u8 = "threads.priority", values::priority, Scalar, "1 to 10, or `lowest`, `low`, `normal`, `high`, `highest`.";
-    AFFINITY: Vec<usize> = "threads.affinity", values::cpu_list, List, "The CPUs that the threads may use.";
-    DAEMON: bool = "threads.daemon", values::boolean, Boolean, "Whether the process may exit while this pool has work.";
-    FACTORY: String = "threads.factory", values::text, Scalar, "The name of a `#[thread_factory]`.";
-    QUEUE_TIMEOUT: Option<Duration> = "queue_timeout", values::limit, TIME, "A task that has not started in this time expires.";
-    TIMEOUT: Option<Duration> = "timeout", values::limit, TIME, "The longest time from a call's submission to its result.";
-    TENANT_RUNNING: Option<Count> = "per_tenant.running", values::share, Scalar, "The most tasks of one tenant that run at once.";
-    TENANT_QUEUED: Option<Count> = "per_tenant.queued", values::share, Scalar, "The most tasks of one tenant that may wait.";
-    KEY_QUEUED: Option<Count> = "per_key.queued", values::share, Scalar, "The most tasks with one key that may wait.";
-    RATE: Option<Duration> = "rate.limit", values::rate, Scalar, "How fast tasks may start, as in `100/s`.";
-    BURST: u32 = "rate.burst", values::burst, Scalar, "How many tasks may start together after a pause. Default: 1.";
-    FIRST_BACKOFF: Duration = "backoff.first", values::period, TIME, "The wait before a task's first retry. Default: `100ms`.";
-    MAX_BACKOFF: Duration = "backoff.max", values::period, TIME, "The longest wait before a retry. Default: `10s`.";
-    STUCK_AFTER: Option<Duration> = "stuck_after", values::limit, TIME, "A task still running after this time is reported.";
-    TIMINGS: bool = "timings", values::boolean, Boolean, "Whether waits and run times are measured. Default: true.";
-    HOOKS: Vec<String> = "hooks", values::list, List, "The names of `#[pool_hooks]`.";
+keys!(POOL, struct PoolKeys, macro pool_setters {
+    /// A ready-made kind of pool.
+    PRESET("preset", PRESET) preset: Preset;
+    /// The threads of a `fixed`, `scheduled` or `work_stealing` pool. Default: `cpus`.
+    SIZE("size", SOME_THREADS) size: Count, fn size(threads: usize) => threads.into();
+    /// The threads kept when idle. Default: `cpus`.
+    CORE("core", THREADS) core: Count, fn core(threads: usize) => threads.into();
+    /// The most threads. Default: `core`.
+    MAX("max", SOME_THREADS) max: Count, fn max(threads: usize) => threads.into();
+    /// When threads beyond `core` are started.
+    GROWTH("growth", GROWTH) growth: Growth, fn growth(growth: Growth) => growth;
+    /// How long a thread beyond `core` stays idle.
+    KEEP_ALIVE("keep_alive", DURATION) keep_alive: Duration = Duration::from_secs(60),
+        fn keep_alive(time: Duration) => time;
+    /// Whether core threads retire too.
+    CORE_TIMEOUT("core_timeout", BOOLEAN) core_timeout: bool = false,
+        fn core_timeout(retire: bool) => retire;
+    /// Whether core threads start with the pool.
+    PRESTART("prestart", BOOLEAN) prestart: bool = false, fn prestart(start: bool) => start;
+    /// Where tasks wait.
+    KIND("queue.kind", QUEUE_KIND) queue: QueueKind = QueueKind::Linked;
+    /// The most tasks that may wait, unless it is `unbounded`. Lowering it drops none.
+    CAPACITY("queue.capacity", CAPACITY) capacity: Option<Count> = Some(DEFAULT_CAPACITY.into()),
+        fn capacity(tasks: usize) => Some(tasks.into());
+    /// Whether submitters that wait for room keep their order (`array`, `synchronous`).
+    FAIR("queue.fair", BOOLEAN) fair: bool = false, fn fair(fair: bool) => fair;
+    /// Which end of a `deque` runs first.
+    ORDER("queue.order", ORDER) order: Order = Order::Fifo;
+    /// What a full pool does with a task.
+    POLICY("rejection.policy", POLICY) policy: Rejection = Rejection::Abort;
+    /// How long `block` waits for room.
+    BLOCK_TIMEOUT("rejection.timeout", TIME_LIMIT) block_timeout: Option<Duration> = None;
+    /// The pool that `overflow` submits to.
+    OVERFLOW_TO("rejection.to", TEXT) overflow_to: String;
+    /// The threads' name, with `{pool}` and `{n}` filled in.
+    THREAD_NAME("threads.name", THREAD_NAME) thread_name: String = "{pool}-{n}".into(),
+        fn thread_name(pattern: &str) => pattern.into();
+    /// The threads' stack size, from `64KiB` to `1GiB`.
+    STACK_SIZE("threads.stack_size", STACK_SIZE) stack_size: usize,
+        fn stack_size(bytes: usize) => bytes;
+    /// The threads' priority, from 1 (`lowest`) through 5 (`normal`) to 10 (`highest`).
+    PRIORITY("threads.priority", PRIORITY) priority: u8, fn thread_priority(level: u8) => level;
+    /// The CPUs that the threads may use.
+    AFFINITY("threads.affinity", CPU_LIST) affinity: Vec<usize>,
+        fn affinity(cpus: &[usize]) => cpus.into();
+    /// Whether the process may exit while this pool has work.
+    DAEMON("threads.daemon", BOOLEAN) daemon: bool = false, fn daemon(daemon: bool) => daemon;
+    /// The name of a `#[thread_factory]`.
+    FACTORY("threads.factory", PART) factory: Option<String> = None;
+    /// A task that has not started in this time expires.
+    QUEUE_TIMEOUT("queue_timeout", TIME_LIMIT) queue_timeout: Option<Duration> = None,
+        fn queue_timeout(time: impl Into<Option<Duration>>) => time.into();
+    /// The longest time from a call's submission to its result.
+    TIMEOUT("timeout", TIME_LIMIT) timeout: Option<Duration> = None,
+        fn timeout(time: impl Into<Option<Duration>>) => time.into();
+    /// The most tasks of one tenant that run at once.
+    TENANT_RUNNING("per_tenant.running", SHARE) running_per_tenant: Option<Count> = None,
+        fn running_per_tenant(tasks: impl Into<Option<usize>>) => tasks.into().map(Into::into);
+    /// The most tasks of one tenant that may wait.
+    TENANT_QUEUED("per_tenant.queued", SHARE) queued_per_tenant: Option<Count> = None,
+        fn queued_per_tenant(tasks: impl Into<Option<usize>>) => tasks.into().map(Into::into);
+    /// The most tasks with one key that may wait.
+    KEY_QUEUED("per_key.queued", SHARE) queued_per_key: Option<Count> = None,
+        fn queued_per_key(tasks: impl Into<Option<usize>>) => tasks.into().map(Into::into);
+    /// How fast tasks may start, as in `100/s`.
+    RATE("rate.limit", RATE) rate: Option<Pace> = None;
+    /// How many tasks may start together after a pause, in a pool with a rate.
+    BURST("rate.burst", BURST) burst: u32 = 1, fn burst(tasks: u32) => tasks;
+    /// The wait before a task's first retry. Default: `100ms`.
+    FIRST_BACKOFF("backoff.first", PERIOD) first_backoff: Duration;
+    /// The longest wait before a retry. Default: `10s`.
+    MAX_BACKOFF("backoff.max", PERIOD) max_backoff: Duration;
+    /// A task still running after this time is reported.
+    STUCK_AFTER("stuck_after", TIME_LIMIT) stuck_after: Option<Duration> = None,
+        fn stuck_after(time: impl Into<Option<Duration>>) => time.into();
+    /// Whether waits and run times are measured.
+    TIMINGS("timings", BOOLEAN) timings: bool = true, fn timings(measure: bool) => measure;
+    /// The names of `#[pool_hooks]`.
+    HOOKS("hooks", LIST) hooks: Vec<String> = Vec::new();
 });
 
-keys!(SCHEDULE {
-    ENABLED: bool = "enabled", values::boolean, Boolean, "False turns the schedule off.";
-    ON_POOL: String = "pool", values::text, Scalar, "The pool that runs it. Default: `timers`.";
-    EVERY: Duration = "every", values::period, TIME, "The time between starts.";
-    FIXED_DELAY: Duration = "fixed_delay", values::period, TIME, "The time from one run's end to the next one's start.";
-    CRON: Cron = "cron", parse_cron, Scalar, "Five fields, or six with seconds first.";
-    ZONE: jiff::tz::TimeZone = "zone", parse_zone, Scalar, "The IANA time zone of `cron`. Default: `UTC`.";
-    INITIAL_DELAY: Duration = "initial_delay", values::duration, TIME, "The time until the first run. Default: one period.";
-    MISSED: Missed = "missed", values::keyword::<Missed>, OneOf(values::names::<Missed>), "What to do about runs that fell due while it was late.";
+keys!(SCHEDULE, struct ScheduleKeys, macro schedule_setters {
+    /// False turns the schedule off.
+    ENABLED("enabled", BOOLEAN) enabled: bool = true;
+    /// The pool that runs it.
+    ON_POOL("pool", TEXT) pool: String = "timers".into();
+    /// The time between starts.
+    EVERY("every", PERIOD) every: Duration;
+    /// The time from one run's end to the next one's start.
+    FIXED_DELAY("fixed_delay", PERIOD) fixed_delay: Duration;
+    /// Five fields, or six with seconds first.
+    CRON("cron", CRON) cron: String;
+    /// The time zone of `cron`.
+    ZONE("zone", ZONE) zone: String = "UTC".into();
+    /// The time until the first run. Default: one period.
+    INITIAL_DELAY("initial_delay", DURATION) initial_delay: Duration;
+    /// What to do about runs that fell due while it was late.
+    MISSED("missed", MISSED) missed: Missed = Missed::default();
 });
 
-keys!(TOP {
-    WATCH: bool = "watch", values::boolean, Boolean, "Whether the file is reloaded when it changes.";
-    SHUTDOWN_TIMEOUT: Option<Duration> = "shutdown_timeout", values::limit, TIME, "The longest wait for accepted work at exit.";
-    LISTEN: SocketAddr = "admin.listen", values::address, Scalar, "Where the admin endpoint listens.";
-    TOKEN: String = "admin.token", values::token, Scalar, "The bearer token. Prefer `POOLS_ADMIN__TOKEN` to writing it here.";
-    HOSTS: Vec<String> = "admin.hosts", values::list, List, "Host names under which the endpoint may be reached.";
+keys!(TOP, struct TopKeys, macro top_setters {
+    /// Whether the file is reloaded when it changes.
+    WATCH("watch", BOOLEAN) watch: bool = false;
+    /// The longest wait for accepted work at exit.
+    SHUTDOWN_TIMEOUT("shutdown_timeout", TIME_LIMIT) shutdown_timeout: Option<Duration> = None;
+    /// Where the admin endpoint listens.
+    LISTEN("admin.listen", ADDRESS) listen: SocketAddr;
+    /// The bearer token. Prefer `POOLS_ADMIN__TOKEN` to writing it here.
+    TOKEN("admin.token", TOKEN) token: String;
+    /// Host names under which the endpoint may be reached.
+    HOSTS("admin.hosts", LIST) hosts: Vec<String> = Vec::new();
 });
 
 /// Variables that choose the configuration rather than belong to it.
@@ -138,13 +153,6 @@ const FOREIGN: &[(&[&str], KeyInfo)] = &[
     (&["timezone"], ZONE.info),
     (&["port", "address", "bind"], LISTEN.info),
 ];
-
-impl KeyInfo {
-    /// The group, which is empty for a key at the top of its entry, and the name in it.
-    pub fn split(&self) -> (&'static str, &'static str) {
-        self.path.split_once('.').unwrap_or(("", self.path))
-    }
-}
 
 /// Each path that names a key of `table`, shorthands included.
 pub(crate) fn paths(table: Table) -> impl Iterator<Item = (&'static str, KeyInfo)> {

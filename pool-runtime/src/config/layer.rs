@@ -1,18 +1,26 @@
 //! The values that one source gives one entry.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use super::keys::KeyInfo;
-use super::{Origin, Problem, Problems};
+use figment::value::{Dict, Map, Value};
+use figment::{Metadata, Profile, Provider};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Written {
-    pub text: String,
+use super::keys::{BURST, Key, KeyInfo, POLICY, RATE};
+use super::values::Parsed;
+use super::{Origin, Problem, Problems, declare};
+
+#[derive(Clone)]
+pub(super) struct Written {
+    /// An error here is reported only if no higher layer sets the key.
+    pub value: Parsed<Value>,
     pub origin: Origin,
 }
 
-/// Values by their key's path. Each has been checked on its own.
-#[derive(Clone, Debug, Default)]
+/// Typed values by their key's path. Each has been checked on its own.
+#[derive(Clone, Default)]
 pub(crate) struct Layer {
     pub(super) values: BTreeMap<&'static str, Written>,
     /// Some value was refused, so conflicts among the rest would be a consequence, not a fault.
@@ -22,38 +30,37 @@ pub(crate) struct Layer {
 }
 
 impl Layer {
-    /// A layer of values that are known to be good.
-    pub(super) fn trusted<'a>(
-        origin: &Origin,
-        values: impl IntoIterator<Item = (KeyInfo, &'a str)>,
-    ) -> Self {
-        let written = |(key, text): (KeyInfo, &str)| {
-            (key.path, Written { text: text.to_owned(), origin: origin.clone() })
-        };
-        Self { values: values.into_iter().map(written).collect(), ..Self::default() }
+    /// Sets a value from code.
+    pub fn with<T: Serialize>(mut self, key: &Key<T>, value: T, origin: &Origin) -> Self {
+        self.values
+            .insert(key.info.path, Written { value: key.encode(value), origin: origin.clone() });
+        self
     }
 
-    /// Checks a value and adds it. A key may be set only once.
+    /// Reads a value from text. A key may be set only once.
     pub fn set(&mut self, key: KeyInfo, text: &str, origin: &Origin, problems: &mut Problems) {
-        let (path, text) = (key.path, text.trim());
-        if let Err(problem) = (key.check)(text) {
-            self.flawed = true;
-            return problems.add(Problem::new(format_args!("`{path}`: {problem}")).at(origin));
+        match (key.read)(text.trim()) {
+            Err(problem) => {
+                self.flawed = true;
+                problems.add(Problem::new(format_args!("`{}`: {problem}", key.path)).at(origin));
+            }
+            value => self.set_once(key, Written { value, origin: origin.clone() }, problems),
         }
-        if let Some(first) =
-            self.values.insert(path, Written { text: text.to_owned(), origin: origin.clone() })
-        {
-            problems.add(
-                Problem::new(format_args!("`{path}` is set twice"))
-                    .at(&first.origin)
-                    .at(origin)
-                    .help("keep one of them"),
+    }
+
+    pub(super) fn set_once(&mut self, key: KeyInfo, written: Written, problems: &mut Problems) {
+        if let Some(first) = self.values.insert(key.path, written) {
+            let places = [&first.origin, &self.values[key.path].origin];
+            problems.refuse(
+                &places,
+                format_args!("`{}` is set twice", key.path),
+                "keep one of them",
             );
         }
     }
 
-    pub fn get(&self, key: KeyInfo) -> Option<&Written> {
-        self.values.get(key.path)
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &Key<T>) -> Option<T> {
+        declare::decode(self.values.get(key.info.path)?.value.as_ref().ok()?).ok()
     }
 
     pub fn unset(&mut self, key: KeyInfo) {
@@ -69,23 +76,36 @@ impl Layer {
                 .any(|it| matches!(it.origin, Origin::Variable(_) | Origin::Live))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.values.iter().map(|(path, written)| (*path, written.text.as_str()))
-    }
-
     /// Lays newer values of the same source over these. A new policy takes the old one's
-    /// arguments with it.
+    /// arguments with it, and a lifted rate its burst.
     pub fn update(&mut self, newer: Self) {
-        if newer.get(super::keys::POLICY.info).is_some() {
+        if newer.get(&POLICY).is_some() {
             self.values.retain(|path, _| !path.starts_with("rejection."));
         }
-        if newer.get(super::keys::RATE.info).is_some_and(|it| super::values::is_none(&it.text)) {
-            self.unset(super::keys::BURST.info);
+        if let Some(None) = newer.get(&RATE) {
+            self.unset(BURST.info);
         }
         self.values.extend(newer.values);
+    }
+}
+
+impl Provider for Layer {
+    fn metadata(&self) -> Metadata {
+        Metadata::named("a layer of the pools' configuration")
+    }
+
+    fn data(&self) -> Result<Map<Profile, Dict>, figment::Error> {
+        let good = self
+            .values
+            .iter()
+            .filter_map(|(path, it)| Some((path.to_string(), it.value.clone().ok()?)));
+        Ok(Profile::Default.collect(good.collect()))
+    }
+}
+
+/// Only the keys, since a value may be a secret.
+impl fmt::Debug for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.values.keys()).finish()
     }
 }

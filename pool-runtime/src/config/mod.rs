@@ -1,12 +1,14 @@
 //! From `pools.yaml`, the environment and code to checked settings.
 //!
-//! `tree` parses text; `document` and `environment` sort it into layers of known `keys`; `stack`
-//! merges layers; `pool_spec` and `schedule_spec` apply the rules between keys; `resolve` does
-//! that for a whole program. Every step adds to one list of problems, so they come together.
+//! `keys` declares every key, and `values` their formats. `tree` parses a `source`; `document` and
+//! `environment` sort it into layers of typed values; `stack` has figment merge the layers and serde
+//! bind them; `pool_spec`, `conflicts` and `schedule_spec` apply the rules between keys; `resolve`
+//! does that for a whole program. Every step adds to one list of problems, so they come together.
 
+mod conflicts;
 pub(crate) mod cpus;
+mod declare;
 mod document;
-mod effective;
 mod environment;
 mod error;
 mod explain;
@@ -16,7 +18,9 @@ pub(crate) mod keys;
 mod layer;
 mod origin;
 mod pool_spec;
+mod presets;
 mod program;
+mod references;
 mod resolve;
 mod schedule_spec;
 #[cfg(feature = "cli")]
@@ -28,6 +32,7 @@ mod tree;
 mod values;
 mod variables;
 
+pub(crate) use declare::Key;
 pub use error::{ConfigError, ConfigErrorKind};
 pub(crate) use error::{Problem, Problems};
 pub use explain::{Change, Explanation, Setting};
@@ -36,10 +41,11 @@ pub(crate) use layer::Layer;
 pub(crate) use origin::Origin;
 pub(crate) use pool_spec::{PoolLayers, ResolvedPool, resolve_pool};
 pub(crate) use program::{FROM_CODE, PartKind, PoolUse, Program, ScheduleUse};
-pub(crate) use resolve::{Config, unknown_pool};
+pub(crate) use references::unknown_pool;
+pub(crate) use resolve::Config;
 pub use source::ConfigSource;
 #[cfg(feature = "watch")]
 pub(crate) use source::MAX_FILE_SIZE;
 pub(crate) use source::Source;
-pub(crate) use values::{duration, fold, show_duration, show_limit};
+pub(crate) use values::{Pace, duration, fold};
 pub(crate) use variables::Variables;

@@ -73,14 +73,12 @@ impl PoolUse {
                 "`{function}` has a `{argument}`, which the `{}` queue of pool `{pool}` cannot honour",
                 spec.queue
             );
-            problems.add(
-                Problem::new(message)
-                    .at(origin)
-                    .help(format_args!("give the pool `queue: {argument}`")),
-            );
+            problems.refuse(&[origin], message, format_args!("give the pool `queue: {argument}`"));
         }
         for (argument, text) in [("queue_timeout", self.queue_timeout), ("timeout", self.timeout)] {
-            if let Some(Err(problem)) = text.map(values::period) {
+            if let Some(Err(problem)) =
+                text.map(|it| values::duration(it).and_then(values::PERIOD.check))
+            {
                 let message = format!("`{argument}` of `{function}`: {problem}");
                 problems.add(Problem::new(message).at(origin));
             }
@@ -111,18 +109,10 @@ impl Program {
             let what = kind.describe().0;
             let help = || format!("rename it; {}", self.known(*kind, ""));
             if kind.is_built_in(name) {
-                problems.add(
-                    Problem::new(format_args!("`{name}` is a built-in {what}"))
-                        .at(origin)
-                        .help(help()),
-                );
+                problems.refuse(&[origin], format_args!("`{name}` is a built-in {what}"), help());
             } else if let Some(first) = seen.insert((kind, fold(name)), origin) {
-                problems.add(
-                    Problem::new(format_args!("the {what} `{name}` is registered twice"))
-                        .at(first)
-                        .at(origin)
-                        .help(help()),
-                );
+                let message = format!("the {what} `{name}` is registered twice");
+                problems.refuse(&[first, origin], message, help());
             }
         }
     }
@@ -144,12 +134,9 @@ impl Program {
             None => suggest::nearest(name, built_in).is_none(),
         };
         if !fine {
-            let help = format!(
-                "{}; `#[{attribute}(name = \"{name}\")]` registers one",
-                self.known(kind, name)
-            );
-            problems
-                .add(Problem::new(format_args!("unknown {what} `{name}`")).at(origin).help(help));
+            let known = self.known(kind, name);
+            let help = format!("{known}; `#[{attribute}(name = \"{name}\")]` registers one");
+            problems.refuse(&[origin], format_args!("unknown {what} `{name}`"), help);
         } else if self.parts.is_none() {
             problems.notes.push(format!(
                 "{origin}: the {what} `{name}` is not checked: the program must register it"

@@ -1,9 +1,12 @@
 //! The rules between one schedule's keys.
 
-use super::keys::{self, CRON, ENABLED, EVERY, FIXED_DELAY, INITIAL_DELAY, MISSED, ON_POOL, ZONE};
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::Section;
+use super::keys::{self, CRON, EVERY, FIXED_DELAY, Keys, MISSED, ON_POOL, ScheduleKeys, ZONE};
 use super::stack::Stack;
-use super::{Layer, Origin, Problem, Problems, ScheduleUse, Setting};
-use crate::schedule::{Rule, Timing};
+use super::{Layer, Origin, Problems, Program, ScheduleUse, Setting, suggest};
+use crate::schedule::Timing;
 
 #[derive(Clone)]
 pub(crate) struct ResolvedSchedule {
@@ -15,7 +18,7 @@ pub(crate) struct ResolvedSchedule {
 }
 
 impl ScheduleUse {
-    pub(super) fn layer(&self, problems: &mut Problems) -> Layer {
+    fn layer(&self, problems: &mut Problems) -> Layer {
         let mut layer = Layer::default();
         for (path, text) in self.arguments {
             let key = keys::find(keys::SCHEDULE, path).expect("the attribute's arguments are keys");
@@ -25,11 +28,42 @@ impl ScheduleUse {
     }
 }
 
-pub(super) fn resolve_schedule(
-    name: &str,
-    stack: &Stack<'_>,
+pub(super) fn resolve_schedules(
+    sections: &[&Section],
+    program: &Program,
     problems: &mut Problems,
-) -> ResolvedSchedule {
+) -> BTreeMap<String, ResolvedSchedule> {
+    let mut annotated = BTreeMap::new();
+    for it in program.schedules.iter().flatten() {
+        if let Some((first, _)) = annotated.insert(it.name, (&it.origin, it.layer(problems))) {
+            let message = format!("two schedules are named `{}`", it.name);
+            problems.refuse(&[first, &it.origin], message, "give one of them `name = \"...\"`");
+        }
+    }
+    let configured = sections.iter().flat_map(|section| &section.schedules);
+    for (name, entry) in configured.clone().filter(|it| !annotated.contains_key(it.0.as_str())) {
+        if program.schedules.is_some() {
+            let message = format!("no `#[scheduled]` function is named `{name}`");
+            let help = suggest::choices(name, "schedules", annotated.keys().copied());
+            problems.refuse(&[&entry.origin], message, help);
+        } else if program.parts.is_none() {
+            let note = format!("the schedule `{name}` is not checked: the program must have it");
+            problems.notes.push(format!("{}: {note}", entry.origin));
+        }
+    }
+    let names: BTreeSet<_> =
+        configured.map(|(name, _)| name.as_str()).chain(annotated.keys().copied()).collect();
+    let resolve = |name: &str| {
+        let attribute = annotated.get(name).map(|(_, layer)| layer);
+        let overrides = sections.iter().filter_map(|it| Some(&it.schedules.get(name)?.layer));
+        let stack = Stack::new(attribute.into_iter().chain(overrides));
+        (name.to_owned(), resolve_schedule(name, &stack, problems))
+    };
+    names.into_iter().map(resolve).collect()
+}
+
+fn resolve_schedule(name: &str, stack: &Stack<'_>, problems: &mut Problems) -> ResolvedSchedule {
+    stack.check(problems);
     let mut rules: Vec<_> = [EVERY.info, FIXED_DELAY.info, CRON.info]
         .into_iter()
         .filter_map(|key| Some((key, stack.written(key)?)))
@@ -49,29 +83,24 @@ pub(super) fn resolve_schedule(
         {
             let message =
                 format!("schedule `{name}`: `{}` does not go with `{}`", key.path, rule.path);
-            problems.add(
-                Problem::new(message).at(found.origin).at(choice.origin).help("remove one of them"),
-            );
+            problems.refuse(&[found.origin, choice.origin], message, "remove one of them");
         }
     }
-    let zone = || stack.value(&ZONE).unwrap_or(jiff::tz::TimeZone::UTC);
-    let rule = (stack.value(&EVERY).filter(|_| is_chosen(EVERY.info)).map(Rule::Every))
+    let keys: ScheduleKeys = stack.bind();
+    let timing = (keys.every.filter(|_| is_chosen(EVERY.info)).map(Timing::every))
         .or_else(|| {
-            stack.value(&FIXED_DELAY).filter(|_| is_chosen(FIXED_DELAY.info)).map(Rule::FixedDelay)
+            keys.fixed_delay.filter(|_| is_chosen(FIXED_DELAY.info)).map(Timing::fixed_delay)
         })
-        .or_else(|| Some(Rule::Cron(stack.value(&CRON)?, zone())));
-    let timing = |rule| {
-        let timing = Timing::new(rule).missed(stack.value(&MISSED).unwrap_or_default());
-        stack.value(&INITIAL_DELAY).into_iter().fold(timing, Timing::initial_delay)
-    };
-    let pool = stack.find(&ON_POOL);
+        .or_else(|| Timing::cron(keys.cron.as_ref()?, &keys.zone).ok())
+        .map(|timing| {
+            keys.initial_delay.into_iter().fold(timing.missed(keys.missed), Timing::initial_delay)
+        });
+    let shown =
+        keys.shown().into_iter().filter(|(key, _)| applies(*key) && stack.written(*key).is_some());
     ResolvedSchedule {
-        pool_origin: pool.as_ref().map_or(Origin::BuiltIn, |pool| pool.origin.clone()),
-        pool: pool.map_or_else(|| "timers".to_owned(), |pool| pool.value),
-        timing: rule.filter(|_| stack.value(&ENABLED) != Some(false)).map(timing),
-        settings: written()
-            .filter(|(key, _)| applies(*key))
-            .map(|(key, found)| stack.explain(key, found.value, ""))
-            .collect(),
+        settings: shown.filter_map(|(key, value)| Some(stack.explain(key, value?, ""))).collect(),
+        timing: timing.filter(|_| keys.enabled),
+        pool_origin: stack.origin(ON_POOL.info).clone(),
+        pool: keys.pool,
     }
 }

@@ -3,11 +3,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, KeyInfo, Shape, Table};
+use super::keys::{self, KeyInfo, Keys, PoolKeys, ScheduleKeys, TopKeys};
+use super::values::Shape;
 
 pub(crate) fn schema() -> Value {
     let named = |definition| json!({ "type": ["object", "null"], "additionalProperties": { "$ref": definition } });
-    let mut section = properties(keys::TOP);
+    let mut section = properties::<TopKeys>();
     section.insert("defaults".into(), json!({ "$ref": "#/definitions/pool" }));
     section.insert("pools".into(), named("#/definitions/pool"));
     section.insert("schedules".into(), named("#/definitions/schedule"));
@@ -19,8 +20,8 @@ pub(crate) fn schema() -> Value {
     schema["title"] = json!("pools.yaml");
     schema["patternProperties"] = json!({ "^x-": {} });
     schema["definitions"] = json!({
-        "pool": object(properties(keys::POOL)),
-        "schedule": object(properties(keys::SCHEDULE)),
+        "pool": object(properties::<PoolKeys>()),
+        "schedule": object(properties::<ScheduleKeys>()),
         "profile": profile,
     });
     schema
@@ -30,24 +31,29 @@ fn object(properties: Map<String, Value>) -> Value {
     json!({ "type": ["object", "null"], "properties": properties, "additionalProperties": false })
 }
 
-fn properties(table: Table) -> Map<String, Value> {
+fn properties<K: Keys>() -> Map<String, Value> {
+    let table = K::default().shown();
     let members = |group| {
-        let members = table.iter().filter(move |key| key.split().0 == group);
-        members.map(|key| (key.split().1.to_owned(), value(key))).collect::<Map<_, _>>()
+        let members = table.iter().filter(move |(key, _)| key.split().0 == group);
+        members
+            .map(|(key, default)| (key.split().1.to_owned(), value(key, default)))
+            .collect::<Map<_, _>>()
     };
     let mut properties = members("");
-    for group in table.iter().map(|key| key.split().0).filter(|group| !group.is_empty()) {
-        let long = object(members(group));
+    for group in table.iter().map(|(key, _)| key.split().0).filter(|group| !group.is_empty()) {
+        let members = members(group);
         let short = keys::SHORTHANDS.iter().find(|(name, _)| *name == group);
+        let short = short.map(|(_, key)| members[key.split().1].clone());
+        let long = object(members);
         properties.insert(
             group.to_owned(),
-            short.map_or_else(|| long.clone(), |(_, key)| json!({ "anyOf": [value(key), long] })),
+            short.map_or_else(|| long.clone(), |short| json!({ "anyOf": [short, long] })),
         );
     }
     properties
 }
 
-fn value(key: &KeyInfo) -> Value {
+fn value(key: &KeyInfo, default: &Option<String>) -> Value {
     let mut value = match key.shape {
         Shape::Boolean => json!({ "type": "boolean" }),
         Shape::Scalar => json!({ "type": ["string", "integer"] }),
@@ -58,6 +64,7 @@ fn value(key: &KeyInfo) -> Value {
             json!({ "type": ["array", "string", "integer"], "items": { "type": ["string", "integer"] } })
         }
     };
-    value["description"] = json!(key.doc);
+    let default = default.as_ref().map(|text| format!(" Default: `{text}`."));
+    value["description"] = json!(key.doc.to_owned() + &default.unwrap_or_default());
     value
 }

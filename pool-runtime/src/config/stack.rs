@@ -1,93 +1,76 @@
-//! Merges layers with figment, and finds each value together with the layer that set it.
+//! Merges layers with figment, binds the result with serde, and knows which layer set each value.
 
-use figment::value::{Dict, Map, Value};
-use figment::{Figment, Metadata, Profile, Provider};
+use figment::Figment;
 
-use super::keys::{Key, KeyInfo};
-use super::{Layer, Origin, Setting};
+use super::keys::{KeyInfo, Keys};
+use super::{Layer, Origin, Problem, Problems, Setting};
 
 /// The layers of one entry, lowest first.
-pub(super) struct Stack<'a> {
-    layers: Vec<&'a Layer>,
-    figment: Figment,
-}
+pub(super) struct Stack<'a>(Vec<&'a Layer>);
 
-/// The value that won.
-pub(super) struct Found<'a, T> {
-    pub value: T,
+/// Where the value that won is set.
+#[derive(Clone, Copy)]
+pub(super) struct Found<'a> {
     pub origin: &'a Origin,
     /// The position of its layer. A higher one outranks a lower.
     pub rank: usize,
 }
 
-/// A layer as a provider, named by its rank.
-struct Ranked<'a>(usize, &'a Layer);
-
-impl Provider for Ranked<'_> {
-    fn metadata(&self) -> Metadata {
-        Metadata::named(self.0.to_string())
-    }
-
-    fn data(&self) -> Result<Map<Profile, Dict>, figment::Error> {
-        let mut entry = Dict::new();
-        for (path, text) in self.1.iter() {
-            let Some((group, name)) = path.split_once('.') else {
-                entry.insert(path.to_owned(), text.into());
-                continue;
-            };
-            if let Value::Dict(_, group) =
-                entry.entry(group.to_owned()).or_insert_with(|| Dict::new().into())
-            {
-                group.insert(name.to_owned(), text.into());
-            }
-        }
-        Ok(Profile::Default.collect(entry))
-    }
-}
-
 impl<'a> Stack<'a> {
     pub fn new(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
-        let layers: Vec<_> = layers.into_iter().collect();
-        let used = layers.iter().enumerate().filter(|(_, layer)| !layer.is_empty());
-        let figment =
-            used.fold(Figment::new(), |figment, (rank, layer)| figment.merge(Ranked(rank, layer)));
-        Self { layers, figment }
+        Self(layers.into_iter().collect())
     }
 
-    pub fn is_flawed(&self) -> bool {
-        self.layers.iter().any(|layer| layer.flawed)
+    pub fn bind<K: Keys>(&self) -> K {
+        let layers = self.0.iter().filter(|layer| !layer.values.is_empty());
+        layers
+            .fold(Figment::new(), Figment::merge)
+            .extract()
+            .expect("a layer holds its keys' own types")
     }
 
-    pub fn written(&self, key: KeyInfo) -> Option<Found<'a, String>> {
-        // Most keys are unset, and a miss is the slow case for figment.
-        self.layers.iter().find(|layer| layer.get(key).is_some())?;
-        let value = self.figment.find_value(key.path).ok()?;
-        let rank: usize = self.figment.get_metadata(value.tag())?.name.parse().ok()?;
-        Some(Found {
-            value: value.into_string()?,
-            origin: &self.layers[rank].get(key)?.origin,
-            rank,
+    /// The errors that no higher layer has replaced.
+    fn errors(&self) -> impl Iterator<Item = Problem> {
+        self.0.iter().enumerate().flat_map(move |(rank, layer)| {
+            layer.values.iter().filter_map(move |(path, written)| {
+                let problem =
+                    written.value.as_ref().err().filter(|_| self.rank(path) == Some(rank))?;
+                Some(Problem::new(format_args!("`{path}`: {problem}")).at(&written.origin))
+            })
         })
     }
 
-    pub fn find<T>(&self, key: &Key<T>) -> Option<Found<'a, T>> {
-        let Found { value, origin, rank } = self.written(key.info)?;
-        Some(Found { value: (key.parse)(&value).ok()?, origin, rank })
+    pub fn check(&self, problems: &mut Problems) {
+        self.errors().for_each(|problem| problems.add(problem));
     }
 
-    pub fn value<T>(&self, key: &Key<T>) -> Option<T> {
-        self.find(key).map(|found| found.value)
+    pub fn is_flawed(&self) -> bool {
+        self.0.iter().any(|layer| layer.flawed) || self.errors().next().is_some()
+    }
+
+    fn rank(&self, path: &str) -> Option<usize> {
+        self.0.iter().rposition(|layer| layer.values.contains_key(path))
+    }
+
+    pub fn written(&self, key: KeyInfo) -> Option<Found<'a>> {
+        self.rank(key.path)
+            .map(|rank| Found { origin: &self.0[rank].values[key.path].origin, rank })
+    }
+
+    pub fn origin(&self, key: KeyInfo) -> &'a Origin {
+        self.written(key).map_or(&Origin::BuiltIn, |found| found.origin)
     }
 
     /// Explains the effective `value` of a key. `unset` is the source to give if no layer sets it.
     pub fn explain(&self, key: KeyInfo, value: String, unset: &str) -> Setting {
         let found = self.written(key);
-        let source =
-            found.as_ref().map_or_else(|| unset.to_owned(), |found| found.origin.to_string());
-        let profile = found.as_ref().and_then(|found| self.layers[found.rank].profile.clone());
-        let is_override = found.as_ref().is_some_and(|found| matches!(found.origin, Origin::Live));
-        let formula =
-            found.map(|found| found.value).filter(|text| text.to_lowercase().contains("cpus"));
-        Setting { key: key.path, value, formula, source, profile, is_override }
+        Setting {
+            key: key.path,
+            value,
+            formula: None,
+            source: found.map_or_else(|| unset.to_owned(), |found| found.origin.to_string()),
+            profile: found.and_then(|found| self.0[found.rank].profile.clone()),
+            is_override: matches!(self.origin(key), Origin::Live),
+        }
     }
 }

@@ -1,32 +1,88 @@
-//! Reads each type of value from the ways in which people write it.
+//! How each type of value is read from the ways in which people write it, checked, and shown.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
+use bytesize::ByteSize;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::{Deserialize, Serialize};
 
 use super::formula::Count;
 use super::suggest;
-use crate::spec::{Keyword, QueueKind, Rejection};
+use crate::schedule::{parse_cron, parse_zone};
+use crate::spec::{Growth, Keyword, Missed, Order, Preset, QueueKind, Rejection};
 
 pub(super) const MAX_THREADS: usize = 10_000;
 /// The most slots that a bounded queue may have.
 pub(super) const MAX_CAPACITY: usize = 1_000_000_000;
-const STACK_SIZES: std::ops::RangeInclusive<u64> = 64 << 10..=1 << 30;
+/// A longer time counts as this one, so that no sum of times overflows.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
 const MAX_CPU: usize = 1023;
 const SHORTEST_TOKEN: usize = 16;
 
 pub(super) type Parsed<T> = Result<T, String>;
+
+/// Text goes through `parse` and `check`, and a value from code through `check` alone.
+pub(super) struct Format<T> {
+    pub shape: Shape,
+    pub parse: fn(&str) -> Parsed<T>,
+    pub check: fn(T) -> Parsed<T>,
+    pub show: fn(&T) -> String,
+}
+
+/// What a value looks like, for lists and for the schema.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+pub(super) enum Shape {
+    Boolean,
+    /// A number or text.
+    Scalar,
+    Duration,
+    OneOf(fn() -> Vec<&'static str>),
+    /// One of these, or a registered name.
+    Like(fn() -> Vec<&'static str>),
+    List,
+}
+
+const fn plain<T: Display>(parse: fn(&str) -> Parsed<T>) -> Format<T> {
+    Format { shape: Shape::Scalar, parse, check: Ok, show: T::to_string }
+}
+
+fn within<T: PartialOrd>(value: T, range: RangeInclusive<T>, problem: impl Display) -> Parsed<T> {
+    if range.contains(&value) { Ok(value) } else { Err(problem.to_string()) }
+}
 
 /// A name without its letter case and separators: `caller-runs` and `CallerRuns` are one.
 pub(crate) fn fold(name: &str) -> String {
     name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).flat_map(char::to_lowercase).collect()
 }
 
-pub(super) fn text(text: &str) -> Parsed<String> {
-    Ok(text.to_owned())
+/// `none` switches off what a lower layer has set.
+pub(super) fn is_none(text: &str) -> bool {
+    fold(text) == "none"
 }
+
+/// The format of a limit that `$word` lifts.
+macro_rules! or_lifted {
+    ($word:literal, $format:expr) => {{
+        fn hint(problem: String) -> String {
+            format!("{problem}; for no limit, write `{}`", $word)
+        }
+        Format {
+            shape: $format.shape,
+            parse: |text| {
+                (fold(text) != $word).then(|| ($format.parse)(text)).transpose().map_err(hint)
+            },
+            check: |limit| limit.map($format.check).transpose().map_err(hint),
+            show: |limit| limit.as_ref().map_or_else(|| $word.to_owned(), $format.show),
+        }
+    }};
+}
+
+pub(super) const BOOLEAN: Format<bool> = Format { shape: Shape::Boolean, ..plain(boolean) };
 
 pub(super) fn boolean(text: &str) -> Parsed<bool> {
     match fold(text).as_str() {
@@ -36,81 +92,56 @@ pub(super) fn boolean(text: &str) -> Parsed<bool> {
     }
 }
 
-pub(super) fn threads(text: &str) -> Parsed<Count> {
-    match Count::parse(text)? {
-        Count::Literal(count) if count > MAX_THREADS => {
-            Err(format!("`{text}` is over the limit of {MAX_THREADS} threads"))
-        }
-        count => Ok(count),
-    }
+const COUNT: Format<Count> = plain(Count::parse);
+pub(super) const THREADS: Format<Count> =
+    Format { check: |count| count.at_most(MAX_THREADS, "threads"), ..COUNT };
+pub(super) const SOME_THREADS: Format<Count> = Format {
+    check: |count| (THREADS.check)(count)?.not_zero("a pool needs at least 1 thread"),
+    ..COUNT
+};
+
+pub(super) const CAPACITY: Format<Option<Count>> = or_lifted!("unbounded", SLOTS);
+const SLOTS: Format<Count> = Format {
+    check: |count| {
+        let problem = "a capacity of 0 holds nothing; for that, write `queue: synchronous`";
+        count.at_most(MAX_CAPACITY, "tasks")?.not_zero(problem)
+    },
+    ..COUNT
+};
+pub(super) const SHARE: Format<Option<Count>> = or_lifted!("none", TASKS);
+const TASKS: Format<Count> = Format {
+    check: |count| count.at_most(MAX_CAPACITY, "tasks")?.not_zero("a limit of 0 admits no task"),
+    ..COUNT
+};
+
+pub(super) const BURST: Format<u32> = Format {
+    check: |tasks| within(tasks, 1..=u32::MAX, format_args!("a burst is from 1 to {}", u32::MAX)),
+    ..plain(|text| whole(text).ok_or_else(|| format!("`{text}` is not a whole number of tasks")))
+};
+
+/// A number that is the same on every machine.
+pub(super) fn whole<T: TryFrom<usize>>(text: &str) -> Option<T> {
+    let Ok(Count::Literal(number)) = Count::parse(text) else { return None };
+    number.try_into().ok()
 }
 
-pub(super) fn some_threads(text: &str) -> Parsed<Count> {
-    Some(threads(text)?)
-        .filter(|count| *count != Count::Literal(0))
-        .ok_or_else(|| "a pool needs at least 1 thread".into())
-}
-
-/// `None` is unbounded.
-pub(super) fn capacity(text: &str) -> Parsed<Option<Count>> {
-    if fold(text) == "unbounded" {
-        return Ok(None);
-    }
-    match Count::parse(text)
-        .map_err(|problem| format!("{problem}; for no limit, write `unbounded`"))?
-    {
-        Count::Literal(0) => {
-            Err("a capacity of 0 holds nothing; for that, write `queue: synchronous`".into())
-        }
-        Count::Literal(count) if count > MAX_CAPACITY => Err(format!(
-            "`{text}` is over the limit of {MAX_CAPACITY}; for no limit, write `unbounded`"
-        )),
-        count => Ok(Some(count)),
-    }
-}
-
-/// A limit for each tenant or key.
-pub(super) fn share(text: &str) -> Parsed<Option<Count>> {
-    if is_none(text) {
-        return Ok(None);
-    }
-    match Count::parse(text) {
-        Ok(Count::Literal(0)) => Err("a limit of 0 admits no task".into()),
-        Ok(Count::Literal(count)) if count > MAX_CAPACITY => {
-            Err(format!("`{text}` is over the limit of {MAX_CAPACITY}"))
-        }
-        count => count.map(Some),
-    }
-    .map_err(|problem| format!("{problem}; for no limit, write `none`"))
-}
-
-/// The time between two starts, rounded up.
-pub(super) fn rate(text: &str) -> Parsed<Option<Duration>> {
-    if is_none(text) {
-        return Ok(None);
-    }
-    let parts = text.split_once('/').and_then(|(tasks, per)| {
-        let Ok(Count::Literal(tasks)) = Count::parse(tasks) else { return None };
-        let one = if per.trim().starts_with(char::is_alphabetic) { "1" } else { "" };
-        Some((tasks, period(&format!("{one}{}", per.trim())).ok()?))
-    });
-    match parts {
-        None => {
-            Err(format!("`{text}` is not a rate; write it as `100/s`, `30/m`, `5/h` or `1/10s`"))
-        }
-        Some((0, _)) => Err(format!("at `{text}` no task would start; for no limit, write `none`")),
-        Some((tasks, per)) => {
-            Ok(Some(Duration::from_nanos_u128(per.as_nanos().div_ceil(tasks as u128))))
-        }
-    }
-}
-
-pub(super) fn burst(text: &str) -> Parsed<u32> {
-    match Count::parse(text) {
-        Ok(Count::Literal(count @ 1..=MAX_CAPACITY)) => Ok(count as u32),
-        _ => Err(format!("`{text}` is not a whole number from 1 to {MAX_CAPACITY}")),
-    }
-}
+pub(super) const DURATION: Format<Duration> = Format {
+    shape: Shape::Duration,
+    parse: duration,
+    check: |time| Ok(time.min(CENTURY)),
+    show: |time| show_duration(*time),
+};
+pub(super) const PERIOD: Format<Duration> = Format {
+    check: |time| {
+        within(
+            time.min(CENTURY),
+            Duration::from_nanos(1)..=CENTURY,
+            "the time must be longer than zero",
+        )
+    },
+    ..DURATION
+};
+pub(super) const TIME_LIMIT: Format<Option<Duration>> = or_lifted!("none", PERIOD);
 
 pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     let plain = text.replace('_', "").to_lowercase();
@@ -133,31 +164,58 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     })
 }
 
-pub(super) fn period(text: &str) -> Parsed<Duration> {
-    Some(duration(text)?)
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| format!("`{text}` must be longer than zero"))
+pub(super) fn show_duration(time: Duration) -> String {
+    let signed = SignedDuration::try_from(time).unwrap_or(SignedDuration::MAX);
+    format!("{signed:#}").replace(' ', "").replace('µ', "u")
 }
 
-/// `none` switches off what a lower layer has set.
-pub(super) fn is_none(text: &str) -> bool {
-    fold(text) == "none"
+/// So many tasks in so much time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Pace {
+    pub tasks: u32,
+    pub per: Duration,
 }
 
-pub(super) fn limit(text: &str) -> Parsed<Option<Duration>> {
-    if is_none(text) {
-        return Ok(None);
-    }
-    period(text).map(Some).map_err(|problem| format!("{problem}; for no limit, write `none`"))
-}
+pub(super) const RATE: Format<Option<Pace>> = or_lifted!("none", PACE);
+const PACE: Format<Pace> = Format {
+    shape: Shape::Scalar,
+    parse: |text| {
+        let pace = text.split_once('/').and_then(|(tasks, per)| {
+            let one = if per.trim().starts_with(char::is_alphabetic) { "1" } else { "" };
+            Some(Pace {
+                tasks: whole(tasks)?,
+                per: duration(&format!("{one}{}", per.trim())).ok()?,
+            })
+        });
+        pace.ok_or_else(|| {
+            format!("`{text}` is not a rate; write it as `100/s`, `30/m`, `5/h` or `1/10s`")
+        })
+    },
+    check: |Pace { tasks, per }| {
+        let tasks = within(tasks, 1..=u32::MAX, "at a rate of 0 no task would start")?;
+        Ok(Pace { tasks, per: (PERIOD.check)(per)? })
+    },
+    show: |Pace { tasks, per }| match show_duration(*per).as_str() {
+        unit @ ("1s" | "1m" | "1h") => format!("{tasks}/{}", &unit[1..]),
+        time => format!("{tasks}/{time}"),
+    },
+};
 
-pub(crate) fn show_duration(time: Duration) -> String {
-    let signed = jiff::SignedDuration::try_from(time.min(Duration::from_secs(100 * 365 * 86_400)));
-    format!("{:#}", signed.unwrap_or_default()).replace(' ', "").replace('µ', "u")
-}
+pub(super) const PRESET: Format<Preset> = keyword();
+pub(super) const GROWTH: Format<Growth> = keyword();
+pub(super) const ORDER: Format<Order> = keyword();
+pub(super) const MISSED: Format<Missed> = keyword();
+pub(super) const QUEUE_KIND: Format<QueueKind> =
+    Format { shape: Shape::Like(names::<QueueKind>), ..plain(queue_kind) };
+pub(super) const POLICY: Format<Rejection> =
+    Format { shape: Shape::Like(names::<Rejection>), ..plain(rejection) };
 
-pub(crate) fn show_limit(time: Option<Duration>) -> String {
-    time.map_or_else(|| "none".to_owned(), show_duration)
+const fn keyword<K: Keyword + Clone + Display>() -> Format<K> {
+    let parse = |text: &str| {
+        let help = || suggest::choices(text, "choices", names::<K>());
+        find(&fold(text)).ok_or_else(|| format!("`{text}` is not known; {}", help()))
+    };
+    Format { shape: Shape::OneOf(names::<K>), ..plain(parse) }
 }
 
 pub(super) fn names<K: Keyword>() -> Vec<&'static str> {
@@ -168,14 +226,8 @@ fn find<K: Keyword + Clone>(folded: &str) -> Option<K> {
     K::NAMES.iter().find(|(name, _)| fold(name) == folded).map(|(_, value)| value.clone())
 }
 
-pub(super) fn keyword<K: Keyword + Clone>(text: &str) -> Parsed<K> {
-    find(&fold(text)).ok_or_else(|| {
-        format!("`{text}` is not known; {}", suggest::choices(text, "choices", names::<K>()))
-    })
-}
-
 pub(super) fn queue_kind(text: &str) -> Parsed<QueueKind> {
-    if capacity(text).is_ok() {
+    if (CAPACITY.parse)(text).and_then(CAPACITY.check).is_ok() {
         return Err(format!("`{text}` is a capacity; write `queue: {{ capacity: {text} }}`"));
     }
     let folded = fold(text);
@@ -196,77 +248,106 @@ pub(super) fn rejection(text: &str) -> Parsed<Rejection> {
         .unwrap_or_else(|| Rejection::Custom(text.to_owned())))
 }
 
-pub(super) fn thread_name(text: &str) -> Parsed<String> {
-    let rest = text.replace("{pool}", "").replace("{n}", "");
-    if rest.contains(['{', '}', '%']) || text.contains(char::is_control) {
-        return Err(format!(
-            "`{text}` is not a thread name; its only placeholders are `{{pool}}` and `{{n}}`"
-        ));
-    }
-    Ok(text.to_owned())
-}
+pub(super) const TEXT: Format<String> = plain(|text| Ok(text.to_owned()));
+pub(super) const CRON: Format<String> =
+    Format { check: |text| parse_cron(&text).map(|_| text), ..TEXT };
+pub(super) const ZONE: Format<String> =
+    Format { check: |text| parse_zone(&text).map(|_| text), ..TEXT };
 
-pub(super) fn stack_size(text: &str) -> Parsed<usize> {
-    let size = text.replace('_', "").parse::<bytesize::ByteSize>().map(|size| size.as_u64());
-    match size {
-        Ok(size) if STACK_SIZES.contains(&size) => Ok(size as usize),
-        _ => Err(format!("`{text}` is not a size from `64KiB` to `1GiB`")),
-    }
-}
+/// The name of a registered part.
+pub(super) const PART: Format<Option<String>> = Format {
+    shape: Shape::Scalar,
+    parse: |text| Ok((!is_none(text)).then(|| text.to_owned())),
+    check: Ok,
+    show: |name| name.clone().unwrap_or_default(),
+};
 
-const PRIORITIES: [(&str, u8); 5] =
-    [("lowest", 1), ("low", 3), ("normal", 5), ("high", 7), ("highest", 10)];
+pub(super) const THREAD_NAME: Format<String> = Format {
+    check: |text| {
+        let rest = text.replace("{pool}", "").replace("{n}", "");
+        if rest.contains(['{', '}', '%']) || text.contains(char::is_control) {
+            let help = "its only placeholders are `{pool}` and `{n}`";
+            return Err(format!("`{text}` is not a thread name; {help}"));
+        }
+        Ok(text)
+    },
+    ..TEXT
+};
 
-pub(super) fn priority(text: &str) -> Parsed<u8> {
-    let named = PRIORITIES.iter().find(|(name, _)| *name == fold(text)).map(|(_, level)| *level);
-    let level = named.or_else(|| text.parse().ok().filter(|level| (1..=10).contains(level)));
-    level.ok_or_else(|| {
-        format!("`{text}` is not 1 to 10, `lowest`, `low`, `normal`, `high` or `highest`")
+const STACK_SIZES: &str = "a size from `64KiB` to `1GiB`";
+pub(super) const STACK_SIZE: Format<usize> = Format {
+    check: |bytes| {
+        within(bytes, 64 << 10..=1 << 30, format_args!("{bytes} bytes is not {STACK_SIZES}"))
+    },
+    show: |bytes| ByteSize(*bytes as u64).to_string(),
+    ..plain(|text| {
+        let size = text.replace('_', "").parse::<ByteSize>().ok();
+        let bytes = whole(text).or_else(|| size?.as_u64().try_into().ok());
+        bytes.ok_or_else(|| format!("`{text}` is not {STACK_SIZES}"))
     })
+};
+
+const PRIORITIES: &str = "1 to 10, `lowest`, `low`, `normal`, `high` or `highest`";
+pub(super) const PRIORITY: Format<u8> = Format {
+    check: |level| within(level, 1..=10, format_args!("`{level}` is not {PRIORITIES}")),
+    ..plain(|text| {
+        let levels = [("lowest", 1), ("low", 3), ("normal", 5), ("high", 7), ("highest", 10)];
+        let named =
+            levels.into_iter().find(|(name, _)| *name == fold(text)).map(|(_, level)| level);
+        named.or_else(|| whole(text)).ok_or_else(|| format!("`{text}` is not {PRIORITIES}"))
+    })
+};
+
+pub(super) const LIST: Format<Vec<String>> = Format {
+    shape: Shape::List,
+    parse: |text| Ok(items(text).map(str::to_owned).collect()),
+    check: Ok,
+    show: |items| items.join(","),
+};
+
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty() && !is_none(item))
 }
 
-pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
-    Ok(text
-        .split(',')
-        .map(str::trim)
-        .filter(|item| !item.is_empty() && !is_none(item))
-        .map(str::to_owned)
-        .collect())
-}
-
-pub(super) fn cpu_list(text: &str) -> Parsed<Vec<usize>> {
-    let range = |item: &String| {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        let (first, last): (usize, usize) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-        (first <= last && last <= MAX_CPU).then_some(first..=last)
-    };
-    let ranges: Option<Vec<_>> = list(text)?.iter().map(range).collect();
-    let cpus: BTreeSet<_> = ranges.into_iter().flatten().flatten().collect();
-    if cpus.is_empty() {
-        return Err(format!(
-            "`{text}` is not a list of CPUs from 0 to {MAX_CPU}; write it as `[0, 1]` or `0-3,8`"
-        ));
-    }
-    Ok(cpus.into_iter().collect())
-}
+pub(super) const CPU_LIST: Format<Vec<usize>> = Format {
+    shape: Shape::List,
+    parse: |text| {
+        let range = |item: &str| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            let (first, last): (usize, usize) = (whole(first)?, whole(last)?);
+            (first <= last && last <= MAX_CPU).then_some(first..=last)
+        };
+        let ranges = items(text).map(range).collect::<Option<Vec<_>>>().ok_or_else(|| {
+            format!("`{text}` is not a list of CPUs from 0 to {MAX_CPU}; write it as `[0, 1]` or `0-3,8`")
+        })?;
+        // Extended one by one, since ranges may overlap many times.
+        let mut cpus = BTreeSet::new();
+        cpus.extend(ranges.into_iter().flatten());
+        Ok(Vec::from_iter(cpus))
+    },
+    check: |cpus| match BTreeSet::from_iter(cpus) {
+        cpus if cpus.last().is_some_and(|last| *last <= MAX_CPU) => Ok(Vec::from_iter(cpus)),
+        _ => Err(format!("a list of CPUs has at least one, and each is from 0 to {MAX_CPU}")),
+    },
+    show: |cpus| cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(","),
+};
 
 /// A bare port is on loopback.
-pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
-    let loopback = text
-        .strip_prefix("localhost:")
-        .unwrap_or(text)
-        .parse()
-        .map(|port| ([127, 0, 0, 1], port).into());
-    loopback
-        .or_else(|_| text.parse())
-        .map_err(|_| format!("`{text}` is not an address such as `127.0.0.1:9100`"))
-}
+pub(super) const ADDRESS: Format<SocketAddr> = plain(|text| {
+    let port = text.trim_prefix("localhost:").parse();
+    let address = port.map(|port| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
+    address.map_err(|_| format!("`{text}` is not an address such as `127.0.0.1:9100`"))
+});
 
-pub(super) fn token(text: &str) -> Parsed<String> {
-    if text.len() < SHORTEST_TOKEN || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(format!(
-            "a token is at least {SHORTEST_TOKEN} visible ASCII characters, as from `openssl rand -hex 16`"
-        ));
-    }
-    Ok(text.to_owned())
-}
+pub(super) const TOKEN: Format<String> = Format {
+    check: |text| {
+        if text.len() < SHORTEST_TOKEN || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(format!(
+                "a token is at least {SHORTEST_TOKEN} visible ASCII characters, as from `openssl rand -hex 16`"
+            ));
+        }
+        Ok(text)
+    },
+    show: |_| "(hidden)".to_owned(),
+    ..TEXT
+};

@@ -13,7 +13,6 @@ use crate::config::{
 use crate::pool::{Fixtures, Pool, Setup};
 use crate::report;
 use crate::schedule::Schedule;
-use crate::spec::Rejection;
 use crate::sync::Clock;
 use crate::unwind::lock;
 
@@ -326,8 +325,9 @@ impl Version {
         let mut setups: Vec<_> =
             self.pools.keys().filter(changed).map(|name| (name, self.setup(name))).collect();
         // A pool changes after the one that it will overflow to, so there is never a cycle.
-        let hops =
-            |name: &str| std::iter::successors(Some(name), |name| self.overflow_of(name)).count();
+        let hops = |name: &str| {
+            std::iter::successors(Some(name), |name| self.config.overflow_of(name)).count()
+        };
         setups.sort_by_cached_key(|(name, _)| hops(name));
         for (name, setup) in setups {
             self.pools[name].engine().apply(setup);
@@ -335,16 +335,9 @@ impl Version {
         }
     }
 
-    fn overflow_of(&self, name: &str) -> Option<&str> {
-        let Rejection::Overflow { to } = &self.config.pools.get(name)?.spec.rejection else {
-            return None;
-        };
-        Some(to)
-    }
-
     fn setup(&self, name: &str) -> Setup {
         let spec = self.config.pools[name].spec.clone();
-        let overflow = self.overflow_of(name).and_then(|to| self.pools.get(to)).cloned();
+        let overflow = self.config.overflow_of(name).and_then(|to| self.pools.get(to)).cloned();
         let given = self.given.get(name).cloned().unwrap_or_default();
         assemble::setup(spec, &given, Some(&self.pools[name].engine().setup()), overflow)
     }

@@ -27,14 +27,13 @@ struct Layers {
 }
 
 impl Standalone {
-    /// Fails with `problems`, if there are any, and with any more that it finds.
     pub fn build(
         name: &str,
         declared: Layer,
         given: Given,
         fixtures: Fixtures,
-        mut problems: Problems,
     ) -> Result<Pool, ConfigError> {
+        let mut problems = Problems::default();
         if name.contains(char::is_control) {
             problems.add(
                 Problem::new(format_args!("`{name}` cannot name a pool"))
@@ -56,7 +55,6 @@ impl Standalone {
         pool: &Pool,
         layer: Layer,
         given: Given,
-        problems: Problems,
     ) -> Result<Vec<Change>, ConfigError> {
         let mut layers = lock(&self.0);
         let old = pool.engine().setup();
@@ -64,7 +62,7 @@ impl Standalone {
         next.live.update(layer);
         next.given.update(given);
         let before = layers.resolve(pool.name(), Problems::default())?;
-        let after = next.resolve(pool.name(), problems)?;
+        let after = next.resolve(pool.name(), Problems::default())?;
         let changes =
             Change::between(&format!("pools.{}.", pool.name()), &before.settings, &after.settings);
         let setup = next.setup(after, Some(&old))?;

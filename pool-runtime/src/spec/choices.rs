@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// An enum whose plain variants have names in configuration.
 pub(crate) trait Keyword: Sized + PartialEq + 'static {
     const NAMES: &'static [(&'static str, Self)];
@@ -38,7 +40,8 @@ macro_rules! keywords {
 /// let pool = Pool::builder("io").core(2).max(64).growth(Growth::ThreadsFirst).build()?;
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Growth {
     /// Only when the queue is full, as in Java.
@@ -62,7 +65,8 @@ keywords!(Growth {
 /// let pool = Pool::builder("jobs").queue(QueueKind::Priority).capacity(500).build()?;
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QueueKind {
     /// First in, first out, in memory that is allocated once.
@@ -100,7 +104,8 @@ keywords!(QueueKind {
 /// let pool = Pool::builder("tiles").queue(QueueKind::Deque).order(Order::Lifo).build()?;
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Order {
     /// The oldest task first.
@@ -119,7 +124,8 @@ keywords!(Order { "fifo" => Self::Fifo, "lifo" => Self::Lifo });
 /// let pool = Pool::builder("db").rejection(Rejection::Block { timeout }).build()?;
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Rejection {
     /// It fails as [`TaskError::Rejected`](crate::TaskError::Rejected).
@@ -161,7 +167,8 @@ keywords!(Rejection {
 /// assert_eq!(pool.stats().max, 4);
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Preset {
     /// `size` threads and a queue.
@@ -193,7 +200,8 @@ keywords!(Preset {
 /// # use pool_runtime::{Missed, Timing};
 /// let timing = Timing::every(std::time::Duration::from_secs(60)).missed(Missed::Once);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Missed {
     /// Leave them out, and wait for the next time.
