@@ -47,9 +47,14 @@ impl Address {
                 (format!("http://{}", reachable(listen)), admin.token)
             }
         };
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but AWS-LC takes far longer to build"
+        )]
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            .unversioned_rustls_crypto_provider(crypto);
         // With no proxy and no redirects, the token goes to the endpoint and nowhere else.
         let config = Agent::config_builder()
             .proxy(None)
