@@ -3,10 +3,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "full")]
+mod application;
+mod compatibility;
+mod counts;
 mod environment;
 mod layers;
 mod limits;
 mod mistakes;
+mod placeholders;
 mod reload;
 mod sharing;
 mod sources;

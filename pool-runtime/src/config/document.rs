@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::keys::{self, KeyInfo, Table};
+use super::layer::Written;
+use super::placeholder::{self, Failure};
 use super::tree::{Content, Name, Node};
 use super::values::Shape;
-use super::{Layer, Origin, Problem, Problems, fold, suggest};
+use super::{Layer, Origin, Problem, Problems, Variables, fold, suggest};
 
 const MAX_POOLS: usize = 10_000;
 const LONGEST_NAME: usize = 64;
@@ -36,10 +38,10 @@ pub(super) struct Document {
 }
 
 impl Document {
-    pub fn read(root: Node, problems: &mut Problems) -> Self {
+    pub fn read(root: Node, variables: &Variables, problems: &mut Problems) -> Self {
         let mut profiles = BTreeMap::new();
         let is_blank = matches!(root.content, Content::Empty);
-        let base = Section::read(root, Some(&mut profiles), problems);
+        let base = Section::read(root, Some(&mut profiles), variables, problems);
         Self { base, profiles, is_blank }
     }
 }
@@ -60,36 +62,50 @@ impl Section {
     fn read(
         node: Node,
         mut profiles: Option<&mut BTreeMap<String, Self>>,
+        variables: &Variables,
         problems: &mut Problems,
     ) -> Self {
         let mut section = Self::default();
         let mut seen = BTreeMap::new();
-        for (name, mut node) in entries(node, "a key such as `pools:`", problems) {
+        for (mut name, mut node) in entries(node, "a key such as `pools:`", problems) {
             let key = fold(&name.text);
             if let Some(first) = seen.insert(key.clone(), name.origin.clone()) {
                 let message = format!("`{}` is set twice", name.text);
                 problems.refuse(&[&first, &name.origin], message, "keep one of them");
             }
             match (key.as_str(), &mut profiles) {
-                ("defaults", _) => section.defaults = read_entry(node, keys::POOL, problems),
-                ("pools", _) => section.pools = read_named(node, keys::POOL, problems),
-                ("schedules", _) => section.schedules = read_named(node, keys::SCHEDULE, problems),
+                ("defaults", _) => {
+                    section.defaults = read_entry(node, keys::POOL, variables, problems)
+                }
+                ("pools", _) => section.pools = read_named(node, keys::POOL, variables, problems),
+                ("schedules", _) => {
+                    section.schedules = read_named(node, keys::SCHEDULE, variables, problems)
+                }
                 ("profiles", Some(profiles)) => {
                     let named =
                         entries(node, "profiles by name, as in `prod:`", problems).into_iter();
                     profiles.extend(named.map(|(name, node)| {
-                        (name.text.clone(), Self::read(node, None, problems).of_profile(&name.text))
+                        (
+                            name.text.clone(),
+                            Self::read(node, None, variables, problems).of_profile(&name.text),
+                        )
                     }));
                 }
                 // A place for anchors, as in Docker Compose, and the schema's address.
                 _ if name.text.starts_with("x-") || name.text == "$schema" => {}
                 _ => {
                     if key.starts_with("admin") {
-                        node.conceal();
+                        name.origin.conceal();
+node.conceal();
                     }
                     let others = &PARTS[..if profiles.is_some() { 4 } else { 3 }];
-                    let mut reader =
-                        Reader { layer: &mut section.top, table: keys::TOP, others, problems };
+                    let mut reader = Reader {
+                        layer: &mut section.top,
+                        table: keys::TOP,
+                        others,
+                        variables,
+                        problems,
+                    };
                     reader.read(&name.text, &name.origin, node);
                 }
             }
@@ -153,7 +169,12 @@ fn entries(node: Node, expected: &str, problems: &mut Problems) -> Vec<(Name, No
     Vec::new()
 }
 
-fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<String, Entry> {
+fn read_named(
+    node: Node,
+    table: Table,
+    variables: &Variables,
+    problems: &mut Problems,
+) -> BTreeMap<String, Entry> {
     let mut named = BTreeMap::new();
     for (name, node) in entries(node, "entries by name", problems) {
         if let Content::Text(text) = &node.content {
@@ -170,7 +191,10 @@ fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<Str
             problems.refuse(&[&node.origin], message, help);
             continue;
         }
-        let entry = Entry { origin: name.origin.clone(), layer: read_entry(node, table, problems) };
+        let entry = Entry {
+            origin: name.origin.clone(),
+            layer: read_entry(node, table, variables, problems),
+        };
         if let Some(first) = named.insert(name.text.clone(), entry) {
             let message = format!("`{}` is declared twice", name.text);
             problems.refuse(&[&first.origin, &name.origin], message, "keep one of them");
@@ -179,12 +203,12 @@ fn read_named(node: Node, table: Table, problems: &mut Problems) -> BTreeMap<Str
     named
 }
 
-fn read_entry(node: Node, table: Table, problems: &mut Problems) -> Layer {
+fn read_entry(node: Node, table: Table, variables: &Variables, problems: &mut Problems) -> Layer {
     let mut layer = Layer::default();
     let example = keys::find(table, keys::CORE.info.path).unwrap_or(keys::EVERY.info);
     let expected = format!("keys such as `{}:`", example.path);
     for (name, node) in entries(node, &expected, problems) {
-        Reader { layer: &mut layer, table, others: &[], problems }.read(
+        Reader { layer: &mut layer, table, others: &[], variables, problems }.read(
             &name.text,
             &name.origin,
             node,
@@ -199,6 +223,7 @@ struct Reader<'a> {
     table: Table,
     /// What else may stand beside these keys.
     others: &'a [&'static str],
+    variables: &'a Variables,
     problems: &'a mut Problems,
 }
 
@@ -241,13 +266,23 @@ impl Reader<'_> {
     }
 
     fn set(&mut self, key: KeyInfo, text: &str, origin: &Origin) {
-        if text.trim().is_empty() {
+        let problem = match placeholder::expand(text, self.variables) {
             // As a template leaves it when its variable is not set.
-            self.layer.flawed = true;
-            let message = format!("`{}` is empty", key.path);
-            return self.problems.refuse(&[origin], message, "give it a value, or remove it");
-        }
-        self.layer.set(key, text, origin, self.problems);
+            Ok(text) if text.trim().is_empty() => {
+                Problem::new(format_args!("`{}` is empty", key.path))
+                    .help("give it a value, or remove it")
+            }
+            Ok(text) => return self.layer.set(key, &text, origin, self.problems),
+            Err(Failure::Unset(problem)) => {
+                let written = Written { value: Err(problem), origin: origin.clone() };
+                return self.layer.set_once(key, written, self.problems);
+            }
+            Err(Failure::Malformed(problem)) => {
+                Problem::new(format_args!("`{}`: {problem}", key.path))
+            }
+        };
+        self.layer.flawed = true;
+        self.problems.add(problem.at(origin));
     }
 
     fn help_for(&self, path: &str, content: &Content) -> String {

@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 const MAX_LENGTH: usize = 200;
+/// A formula that fails for all of these numbers of CPUs is taken to fail on every machine.
+const MACHINES: [usize; 6] = [1, 2, 3, 8, 64, 1024];
 
 /// A count as written. One that does not mention `cpus` is a literal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +34,9 @@ impl Count {
         let formula = text.to_lowercase();
         let value =
             evaluate(&formula, 1).ok_or_else(|| format!("`{text}` is not a count; {help}"))?;
-        if formula.contains("cpus") {
+        if MACHINES.iter().all(|cpus| evaluate(&formula, *cpus).is_some_and(f64::is_nan)) {
+            Err(format!("`{text}` divides by zero"))
+        } else if formula.contains("cpus") {
             Ok(Self::Formula(formula))
         } else if value >= 0.0 && value.fract() == 0.0 {
             Ok(Self::Literal(value as usize))
@@ -41,14 +45,20 @@ impl Count {
         }
     }
 
-    /// A formula is rounded down and kept within `range`, so that no machine breaks it.
-    pub fn value(&self, cpus: usize, range: RangeInclusive<usize>) -> usize {
-        match self {
-            Self::Literal(count) => *count,
-            // The nudge keeps `cpus / 3 * 3` from falling just short.
-            Self::Formula(text) => ((evaluate(text, cpus).unwrap_or(0.0) + 1e-9) as usize)
-                .clamp(*range.start(), *range.end()),
-        }
+    /// A formula is rounded down and kept within `range`, so that no machine breaks a file. If it
+    /// had to be, the second value says so.
+    pub fn value(&self, cpus: usize, range: RangeInclusive<usize>) -> (usize, Option<String>) {
+        let text = match self {
+            Self::Literal(count) => return (*count, None),
+            Self::Formula(text) => text,
+        };
+        // The nudge keeps `cpus / 3 * 3` from falling just short.
+        let exact = (evaluate(text, cpus).unwrap_or(f64::NAN) + 1e-9).floor();
+        let value = (exact as usize).clamp(*range.start(), *range.end());
+        let outcome =
+            if exact.is_nan() { "divides by zero".to_owned() } else { format!("is {exact}") };
+        let note = format!("`{text}` {outcome} where `cpus` is {cpus}, so {value} is used");
+        (value, (value as f64 != exact).then_some(note))
     }
 
     pub fn is_literal(&self) -> bool {
@@ -56,12 +66,10 @@ impl Count {
     }
 
     pub fn at_most(self, most: usize, unit: &str) -> Result<Self, String> {
-        match self {
-            Self::Literal(count) if count > most => {
-                Err(format!("`{self}` is over the limit of {most} {unit}"))
-            }
-            _ => Ok(self),
+        if MACHINES.iter().all(|cpus| self.value(*cpus, 0..=usize::MAX).0 > most) {
+            return Err(format!("`{self}` is over the limit of {most} {unit}"));
         }
+        Ok(self)
     }
 
     pub fn not_zero(self, problem: &str) -> Result<Self, String> {
@@ -84,6 +92,7 @@ impl fmt::Display for Count {
     }
 }
 
+/// `None` if it is no formula, and NaN if it divides by zero.
 fn evaluate(text: &str, cpus: usize) -> Option<f64> {
     let mut parser = Parser { rest: text, cpus: cpus as f64 };
     parser.sum().filter(|_| parser.rest.trim().is_empty())
@@ -105,7 +114,10 @@ impl Parser<'_> {
     }
 
     fn product(&mut self) -> Option<f64> {
-        self.chain(Self::atom, [("*", |a, b| a * b), ("/", |a, b| a / b)])
+        self.chain(
+            Self::atom,
+            [("*", |a, b| a * b), ("/", |a, b| if b == 0.0 { f64::NAN } else { a / b })],
+        )
     }
 
     fn chain(
@@ -125,7 +137,9 @@ impl Parser<'_> {
         if let Some((_, apply)) = functions.iter().find(|(name, _)| self.eat(name)) {
             let first = self.eat("(").then(|| self.sum())??;
             let second = self.eat(",").then(|| self.sum())??;
-            return self.eat(")").then(|| apply(first, second));
+            return self.eat(")").then(|| {
+                if first.is_nan() || second.is_nan() { f64::NAN } else { apply(first, second) }
+            });
         }
         if self.eat("cpus") {
             return Some(self.cpus);
@@ -137,14 +151,18 @@ impl Parser<'_> {
             return Some(-self.atom()?);
         }
         let text = self.rest.trim_start();
-        let end =
-            text.find(|c: char| !c.is_ascii_digit() && c != '_' && c != '.').unwrap_or(text.len());
-        let (number, rest) = text.split_at(end);
+        // Helm writes a million as `1e+06`.
+        let mut previous = ' ';
+        let end = text.find(|c: char| {
+            let is_sign = std::mem::replace(&mut previous, c) == 'e' && "+-".contains(c);
+            !(is_sign || c.is_ascii_digit() || "_.e".contains(c))
+        });
+        let (number, rest) = text.split_at(end.unwrap_or(text.len()));
         self.rest = rest;
         // `1.000` is a thousand to some readers and one to others.
         let grouped =
             number.split_once('.').is_some_and(|(whole, part)| part == "000" && whole != "0");
-        number.replace('_', "").parse().ok().filter(|_| !grouped)
+        number.replace('_', "").parse().ok().filter(|value: &f64| value.is_finite() && !grouped)
     }
 }
 

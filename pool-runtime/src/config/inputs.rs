@@ -34,7 +34,8 @@ impl Sources {
         let embedded =
             self.embedded.map(|(name, text)| source::parse(&format!("embedded {name}"), text));
         let roots: Vec<_> = embedded.into_iter().chain([main]).collect::<Result<_, _>>()?;
-        let documents = roots.into_iter().map(|root| Document::read(root, problems)).collect();
+        let documents =
+            roots.into_iter().map(|root| Document::read(root, &self.variables, problems)).collect();
         Ok(Inputs { sources: self, files, documents, cpus: cpus::available() })
     }
 }

@@ -108,6 +108,8 @@ keys!(SCHEDULE, struct ScheduleKeys, macro schedule_setters {
     ZONE("zone", ZONE) zone: String = "UTC".into();
     /// The time until the first run. Default: one period.
     INITIAL_DELAY("initial_delay", DURATION) initial_delay: Duration;
+    /// Each run is put off by a random time up to this long.
+    JITTER("jitter", DURATION) jitter: Duration = Duration::ZERO;
     /// What to do about runs that fell due while it was late.
     MISSED("missed", MISSED) missed: Missed = Missed::default();
 });

@@ -17,6 +17,7 @@ mod inputs;
 pub(crate) mod keys;
 mod layer;
 mod origin;
+mod placeholder;
 mod pool_spec;
 mod presets;
 mod program;

@@ -137,13 +137,19 @@ impl Resolver<'_> {
         self.applies(SIZE.info, preset.is_some_and(takes_size), PRESET.info, needs);
         // It shows as `core` and `max`.
         self.settled.insert(SIZE.info.path, None);
-        let core = core_count.as_ref().map_or(self.cpus, |it| it.value(self.cpus, 0..=MAX_THREADS));
-        let max = max_count.as_ref().map_or(core.max(1), |it| it.value(self.cpus, 1..=MAX_THREADS));
+        let core = self.limit(CORE.info, core_count, 0..=MAX_THREADS).unwrap_or(self.cpus);
+        let max = self.limit(MAX.info, max_count, 1..=MAX_THREADS).unwrap_or(core.max(1));
         let core_wins = core_count.as_ref().is_some_and(Count::is_literal);
-        let (core, max) = if core_wins { (core, max.max(core)) } else { (core.min(max), max) };
-        self.settle(CORE.info, core, "default: cpus").formula = formula(core_count.as_ref());
-        self.settle(MAX.info, max, "default: core").formula = formula(max_count.as_ref());
-        (core, max)
+        let sizes = if core_wins { (core, max.max(core)) } else { (core.min(max), max) };
+        let held = |count: &Option<Count>, is_held, how| {
+            let formula = formula(count.as_ref())?;
+            Some(if is_held { format!("{formula}, {how}") } else { formula })
+        };
+        self.settle(CORE.info, sizes.0, "default: cpus").formula =
+            held(core_count, sizes.0 != core, "lowered to max");
+        self.settle(MAX.info, sizes.1, "default: core").formula =
+            held(max_count, sizes.1 != max, "raised to core");
+        sizes
     }
 
     fn growth(&mut self, declared: &Stack<'_>) -> Growth {
@@ -216,7 +222,11 @@ impl Resolver<'_> {
         count: &Option<Count>,
         range: RangeInclusive<usize>,
     ) -> Option<usize> {
-        let value = count.as_ref()?.value(self.cpus, range);
+        let (value, note) = count.as_ref()?.value(self.cpus, range);
+        let place = self.stack.origin(key);
+        let note =
+            note.map(|note| format!("{place}: `{}` of pool `{}`: {note}", key.path, self.name));
+        self.problems.notes.extend(note);
         self.settle(key, value, "default").formula = formula(count.as_ref());
         Some(value)
     }

@@ -16,7 +16,7 @@ pub(super) fn built_in(name: &str) -> Option<Layer> {
         "cpu" => blocking().with(&PRESET, Preset::Fixed, origin),
         "io" => blocking()
             .with(&CORE, Count::formula("cpus * 2"), origin)
-            .with(&MAX, 64.into(), origin)
+            .with(&MAX, Count::formula("max(64, cpus * 4)"), origin)
             .with(&GROWTH, Growth::ThreadsFirst, origin),
         "timers" => Layer::default().with(&PRESET, Preset::Scheduled, origin),
         _ => return None,

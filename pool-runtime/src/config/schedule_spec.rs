@@ -93,7 +93,9 @@ fn resolve_schedule(name: &str, stack: &Stack<'_>, problems: &mut Problems) -> R
         })
         .or_else(|| Timing::cron(keys.cron.as_ref()?, &keys.zone).ok())
         .map(|timing| {
-            keys.initial_delay.into_iter().fold(timing.missed(keys.missed), Timing::initial_delay)
+            keys.initial_delay
+                .into_iter()
+                .fold(timing.missed(keys.missed).jitter(keys.jitter), Timing::initial_delay)
         });
     let shown =
         keys.shown().into_iter().filter(|(key, _)| applies(*key) && stack.written(*key).is_some());

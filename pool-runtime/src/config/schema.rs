@@ -54,11 +54,12 @@ fn properties<K: Keys>() -> Map<String, Value> {
 }
 
 fn value(key: &KeyInfo, default: &Option<String>) -> Value {
+    let placeholder = json!({ "type": "string", "pattern": "\\$\\{" });
     let mut value = match key.shape {
-        Shape::Boolean => json!({ "type": "boolean" }),
+        Shape::Boolean => json!({ "anyOf": [{ "type": "boolean" }, placeholder] }),
         Shape::Scalar => json!({ "type": ["string", "integer"] }),
         Shape::Duration => json!({ "type": "string", "examples": ["500ms", "30s", "5m"] }),
-        Shape::OneOf(names) => json!({ "enum": names() }),
+        Shape::OneOf(names) => json!({ "anyOf": [{ "enum": names() }, placeholder] }),
         Shape::Like(names) => json!({ "anyOf": [{ "enum": names() }, { "type": "string" }] }),
         Shape::List => {
             json!({ "type": ["array", "string", "integer"], "items": { "type": ["string", "integer"] } })

@@ -133,7 +133,7 @@ impl Node {
 }
 
 impl Origin {
-    fn conceal(&mut self) {
+    pub(super) fn conceal(&mut self) {
         if let Self::File(spot) = self {
             spot.span = None;
         }
@@ -174,7 +174,7 @@ fn syntax_problem(error: &serde_saphyr::Error, text: &str, source: &Arc<SourceTe
         .and_then(|spot| text.lines().nth(spot.line.saturating_sub(1)))
         .unwrap_or_default();
     let needs_quotes =
-        ["{pool}", "{n}", ": */", ": * ", ": @"].iter().any(|start| line.contains(start));
+        ["${", "{pool}", "{n}", ": */", ": * ", ": @"].iter().any(|start| line.contains(start));
     // A tab may derail the parser on the line before it, or some lines after.
     let lines = spot.as_ref().map_or(0, |spot| spot.line + 1);
     odd_indentation(text, source, '\t', lines).unwrap_or_else(|| {
@@ -182,7 +182,7 @@ fn syntax_problem(error: &serde_saphyr::Error, text: &str, source: &Arc<SourceTe
         let problem =
             Problem::new(message.split(" at line ").next().unwrap_or_default()).at(&place);
         if needs_quotes {
-            problem.help("put cron text and thread names in quotes")
+            problem.help("put cron text, thread names and placeholders in quotes")
         } else {
             problem
         }

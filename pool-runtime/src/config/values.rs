@@ -334,8 +334,8 @@ pub(super) const CPU_LIST: Format<Vec<usize>> = Format {
 
 /// A bare port is on loopback.
 pub(super) const ADDRESS: Format<SocketAddr> = plain(|text| {
-    let port = text.trim_prefix("localhost:").parse();
-    let address = port.map(|port| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
+    let port = whole(text.trim_prefix("localhost:"));
+    let address = port.map_or_else(|| text.parse(), |port| Ok(([127, 0, 0, 1], port).into()));
     address.map_err(|_| format!("`{text}` is not an address such as `127.0.0.1:9100`"))
 });
 

@@ -6,7 +6,7 @@ use super::{ConfigError, Origin, Problem, values};
 
 const PREFIX: &str = "POOLS_";
 
-/// The `POOLS_` variables that have a value, trimmed.
+/// The variables that have a value, trimmed.
 #[derive(Clone, Default)]
 pub(crate) struct Variables(BTreeMap<String, String>);
 
@@ -20,18 +20,23 @@ impl Variables {
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
-        let is_ours =
-            name.get(..PREFIX.len()).is_some_and(|prefix| prefix.eq_ignore_ascii_case(PREFIX));
-        if is_ours && !value.trim().is_empty() {
+        if !value.trim().is_empty() {
             self.0.insert(name.to_owned(), value.trim().to_owned());
         } else {
             self.0.remove(name);
         }
     }
 
-    /// Each variable's real name, what follows the prefix, and its value.
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Each `POOLS_` variable's real name, what follows the prefix, and its value.
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), &name[PREFIX.len()..], value.as_str()))
+        self.0.iter().filter_map(|(name, value)| {
+            let (prefix, rest) = name.split_at_checked(PREFIX.len())?;
+            prefix.eq_ignore_ascii_case(PREFIX).then_some((name.as_str(), rest, value.as_str()))
+        })
     }
 
     pub(super) fn selector(&self, name: &str) -> Option<(Origin, &str)> {

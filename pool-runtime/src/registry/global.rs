@@ -178,7 +178,7 @@ impl std::fmt::Debug for Entered {
 /// If there is none, or the configuration is wrong.
 ///
 /// ```
-/// assert_eq!(pool_runtime::pool("io")?.stats().max, 64);
+/// assert!(pool_runtime::pool("io")?.stats().max >= 64);
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
 pub fn pool(name: &str) -> Result<Pool, ConfigError> {

@@ -1,0 +1,3 @@
+schedules:
+  report: { cron: "0 4 * * *", zone: America/New_York }
+  sweep: { enabled: false }
