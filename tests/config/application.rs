@@ -23,7 +23,9 @@ impl Format for Json {
 fn its_files_are_watched_and_named_in_the_log() {
     let directory = tempfile::tempdir().unwrap();
     let [base, local, log] = ["app.json", "local.json", "log"].map(|it| directory.path().join(it));
-    let text = |max| format!(r#"{{ "port": 80, "threads": {{ "pools": {{ "db": {{ "max": {max} }} }} }} }}"#);
+    let text = |max| {
+        format!(r#"{{ "port": 80, "threads": {{ "pools": {{ "db": {{ "max": {max} }} }} }} }}"#)
+    };
     fs::write(&base, r#"{ "threads": { "watch": true } }"#).unwrap();
     fs::write(&local, text("2")).unwrap();
     let figment = {

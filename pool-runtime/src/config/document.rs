@@ -96,7 +96,7 @@ impl Section {
                 _ => {
                     if key.starts_with("admin") {
                         name.origin.conceal();
-node.conceal();
+                        node.conceal();
                     }
                     let others = &PARTS[..if profiles.is_some() { 4 } else { 3 }];
                     let mut reader = Reader {
