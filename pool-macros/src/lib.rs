@@ -86,6 +86,7 @@ pub fn pooled(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `cron = "0 3 * * *"`, `zone = "Europe/Paris"` | The times to run; the zone is UTC by default |
 /// | `initial_delay = "0s"` | The time until the first run; one period by default |
 /// | `missed = "skip"` | Or `once` or `burst`: what to do about runs that fell due while late |
+/// | `jitter = "5s"` | Each run is put off by a random time up to this long |
 /// | `pool = "timers"` | The pool |
 /// | `name = "sweep"` | Its unique name; by default the function's |
 /// | `crate = path` | Where `pool-runtime` is, if it has been renamed |

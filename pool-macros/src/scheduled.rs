@@ -7,17 +7,19 @@ use syn::spanned::Spanned;
 use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
 
-const KNOWN: [&str; 8] = [
+const KNOWN: [&str; 9] = [
     "every = \"30s\"",
     "fixed_delay = \"30s\"",
     "cron = \"0 3 * * *\"",
     "zone = \"Europe/Paris\"",
     "initial_delay = \"10s\"",
     "missed = \"skip\"",
+    "jitter = \"5s\"",
     "pool = \"timers\"",
     "name = \"sweep\"",
 ];
-const KEYS: [&str; 7] = ["every", "fixed_delay", "cron", "zone", "initial_delay", "missed", "pool"];
+const KEYS: [&str; 8] =
+    ["every", "fixed_delay", "cron", "zone", "initial_delay", "missed", "jitter", "pool"];
 
 pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Errors) -> TokenStream {
     let mut arguments = Arguments::parse(arguments, &KNOWN, errors);

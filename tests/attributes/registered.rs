@@ -1,5 +1,6 @@
 use std::io;
 use std::thread::JoinHandle;
+use std::time::UNIX_EPOCH;
 
 use pool_runtime::{
     ManualClock, Pool, PoolHooks, QueuedTask, Registry, TaskInfo, Ticket, WorkQueue, WorkerThread,
@@ -124,6 +125,22 @@ fn sweep() {}
 )]
 fn on_the_hour() -> io::Result<()> {
     Err(io::Error::other("it goes on"))
+}
+
+#[scheduled(every = "1000d", jitter = "1d")]
+fn rare() {}
+
+#[test]
+fn a_disabled_schedule_is_listed_and_can_be_run_by_hand() {
+    let builder = Registry::builder().clock(&ManualClock::new()).schedules();
+    let registry = builder.yaml("schedules: { sweep: { enabled: false } }").build().unwrap();
+    let named = |name| registry.schedules().into_iter().find(|it| it.name() == name).unwrap();
+    let jittered = named("rare").status().next_run.unwrap() - secs(1000 * 86_400);
+    assert!(jittered > UNIX_EPOCH && jittered <= UNIX_EPOCH + secs(86_400));
+    assert_eq!(named("hourly").status().timing.unwrap(), "cron 0 * * * * (Asia/Kolkata)");
+    named("sweep").run_now().unwrap();
+    settles_to(Some(UNIX_EPOCH), || named("sweep").status().last_success);
+    assert_eq!((named("sweep").status().timing, named("sweep").status().next_run), (None, None));
 }
 
 fn runs(registry: &Registry, name: &str) -> u64 {

@@ -8,9 +8,10 @@ mod timetable;
 mod timing;
 mod zone;
 
-pub(crate) use cron::{Cron, parse_cron};
+use cron::Cron;
+pub(crate) use cron::parse_cron;
 pub use series::Schedule;
 pub use status::{RunOutcome, ScheduleStatus};
-pub(crate) use timing::Rule;
+use timing::Rule;
 pub use timing::{Timing, TimingError};
 pub(crate) use zone::parse_zone;

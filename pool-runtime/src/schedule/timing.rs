@@ -21,14 +21,14 @@ use crate::spec::Missed;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timing {
-    pub(crate) rule: Rule,
-    pub(crate) initial_delay: Option<Duration>,
-    pub(crate) missed: Missed,
+    pub(super) rule: Rule,
+    pub(super) initial_delay: Option<Duration>,
+    pub(super) missed: Missed,
     pub(super) jitter: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Rule {
+pub(super) enum Rule {
     Every(Duration),
     FixedDelay(Duration),
     Cron(Cron, TimeZone),
@@ -80,7 +80,7 @@ impl Timing {
         Ok(Self::new(Rule::Cron(cron, parse_zone(zone).map_err(TimingError)?)))
     }
 
-    pub(crate) fn new(rule: Rule) -> Self {
+    fn new(rule: Rule) -> Self {
         Self { rule, initial_delay: None, missed: Missed::default(), jitter: Duration::ZERO }
     }
 
