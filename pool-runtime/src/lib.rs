@@ -61,7 +61,7 @@ mod pool;
 pub use pool::*;
 pub use spec::*;
 pub use sync::ManualClock;
-pub use task::{Detached, Failure, Outcome, TaskError};
+pub use task::{Detached, Failure, Outcome, Propagator, TaskContext, TaskError, WithContext};
 pub use worker_local::*;
 
 #[cfg(not(any(pool_loom, pool_shuttle)))]

@@ -1,62 +1,45 @@
 //! The one engine behind every preset and queue kind.
 //!
-//! `state` holds what the pool's lock guards and describes the protocols. The other files each
-//! add one concern to `Engine`: `dispatch`, `submission` and `admission` on the submitter's side,
-//! `worker` on the other, `lifecycle`, `launch`, `timekeeper`, and so on.
+//! A task goes one way: `submit`, `backlog`, `worker`, `join`. Each folder imports only those above
+//! it in this list. `docs/architecture.md` follows one call through them.
 
-mod activity;
-mod admission;
-mod agenda;
-mod deadlock;
-mod dispatch;
+// Counts, timings and events.
+mod metrics;
+// How many threads should there be?
+mod sizing;
+// What is due?
+mod timer;
+// What runs next?
+mod backlog;
+// The state that the rest share, its lock and its life cycle.
 mod engine;
-mod events;
-mod forks;
-mod group;
-mod handle;
-mod histogram;
-mod home;
-mod lanes;
-mod launch;
-mod ledger;
-mod lifecycle;
+// How does a task run and end?
+mod worker;
+// Who waits for whom?
+mod join;
+// Is there room?
+mod submit;
+// What users call.
+mod api;
+
 #[cfg(all(test, any(pool_loom, pool_shuttle)))]
 mod models;
-mod options;
-mod parts;
-mod progress;
-mod public;
-mod ready;
-mod running;
-mod sampling;
-mod saturation;
-mod sizing;
-mod solo;
-mod state;
-mod stats;
-mod submission;
-mod tally;
-mod thread_settings;
-mod ticket;
-mod timekeeper;
-mod timers;
-mod verdict;
-mod wait;
-mod worker;
 
-pub(crate) use engine::{Engine, Fixtures, Setup};
-pub(crate) use events::Listener;
-pub use events::{Event, EventKind};
-pub use group::{AnyError, CompletionQueue};
-pub(crate) use handle::Revoker;
-pub use handle::Task;
-pub use histogram::Histogram;
-pub use launch::WorkerThread;
-pub use options::{Options, TaskBuilder};
-pub use parts::{PoolHooks, QueuedTask, RejectionHandler, TaskInfo, ThreadFactory, WorkQueue};
-pub use public::Pool;
-pub(crate) use public::WeakPool;
-pub use running::{Cancelled, cancelled, sleep};
-pub(crate) use running::{is_worker, leave_pool_for_exit};
-pub use stats::{FunctionStats, Outcomes, PoolState, Resize, Stats, Status, WorkerStatus};
-pub use ticket::Ticket;
+pub use api::{AnyError, CompletionQueue, LiveTask, Task, TaskBuilder, TaskId, TaskState};
+pub use backlog::{QueuedTask, WorkQueue};
+pub(crate) use engine::{Engine, Fixtures, Setup, WeakPool, on_new_engine};
+pub use engine::{
+    Pool, PoolHooks, RejectionHandler, TaskInfo, ThreadFactory, Ticket, WorkerThread,
+};
+pub(crate) use join::block_on_body;
+pub use metrics::{
+    Event, EventKind, FunctionStats, Histogram, Outcomes, PoolState, Resize, Stats, Status,
+    WorkerStatus,
+};
+#[allow(unused_imports)]
+pub(crate) use metrics::{Listener, notify_when_active};
+pub use submit::Options;
+pub use worker::{Cancelled, Retry, cancelled, sleep};
+pub(crate) use worker::{current_engine, is_worker};
+
+pub(crate) use crate::task::Member as Revoker;

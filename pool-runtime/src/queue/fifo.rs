@@ -2,7 +2,7 @@
 //!
 //! Values live in chained segments of slots. The writing end is `Fifo` itself, behind `&mut`.
 //! Any number of `Reader`s share the other end through a lock of their own, and touch nothing of
-//! the writer's but the slots.
+//! the writer's but the slots. That lock also guards a value `S`, for the readers' own use.
 //!
 //! # Protocol
 //!
@@ -50,6 +50,8 @@ impl<T> Slot<T> {
     }
 }
 
+/// Aligned, so that readers who count references do not take from the writer the line that it reads.
+#[repr(align(128))]
 struct Segment<T> {
     slots: Box<[Slot<T>; SLOTS]>,
     next: Lock<Option<CheckedArc<Segment<T>>>>,
@@ -120,6 +122,7 @@ impl<T> Head<T> {
         }
     }
 
+    #[inline(always)]
     fn pop(&mut self) -> Option<(u64, T)> {
         self.front().map(|front| (front.stamp, front.take()))
     }
@@ -129,7 +132,7 @@ impl<T> Head<T> {
     /// first.
     #[inline(never)]
     fn look_ahead(&self, mut warm: impl FnMut(&T)) {
-        let Some(segment) = &self.segment else { return };
+        let (Some(segment), Some(_)) = (&self.segment, self.full_slot()) else { return };
         let next = (self.index + 3 * RUN > SLOTS).then(|| segment.next.lock().clone()).flatten();
         let run = |runs: usize| {
             let start = self.index + runs * RUN;
@@ -161,11 +164,6 @@ pub(crate) struct Front<'a, T> {
 
 impl<T> Front<'_, T> {
     #[inline(always)]
-    pub fn stamp(&self) -> u64 {
-        self.stamp
-    }
-
-    #[inline(always)]
     pub fn value(&self) -> &T {
         // SAFETY: the slot has a value, and we hold the head (rule 3).
         unsafe { (*self.slot).value.with(|it| (*it).assume_init_ref().as_ref().unwrap_unchecked()) }
@@ -179,17 +177,6 @@ impl<T> Front<'_, T> {
         value
     }
 
-    /// As `take`, in one copy. `out` is empty.
-    #[inline(always)]
-    pub fn move_into(self, out: &mut Option<T>) {
-        debug_assert!(out.is_none());
-        // SAFETY: as for `value` and `take`.
-        unsafe {
-            (*self.slot).value.with(|it| it.cast::<Option<T>>().copy_to_nonoverlapping(out, 1))
-        };
-        self.pass();
-    }
-
     #[inline(always)]
     fn pass(self) {
         let head = self.head;
@@ -198,36 +185,85 @@ impl<T> Front<'_, T> {
 }
 
 /// The reading end of a [`Fifo`].
-pub(crate) struct Reader<T>(Arc<CachePadded<Lock<Head<T>>>>);
+pub(crate) struct Reader<T, S>(Arc<CachePadded<Lock<(Head<T>, S)>>>);
 
-impl<T> Reader<T> {
+impl<T, S> Reader<T, S> {
     /// Keeps other readers out until the result is dropped.
     #[inline(always)]
-    pub fn lock(&self) -> Reading<'_, T> {
+    pub fn lock(&self) -> Reading<'_, T, S> {
         Reading(self.0.lock())
     }
 }
 
-pub(crate) struct Reading<'a, T>(Guard<'a, Head<T>>);
+pub(crate) struct Reading<'a, T, S>(Guard<'a, (Head<T>, S)>);
 
-impl<T> Reading<'_, T> {
+impl<T, S> Reading<'_, T, S> {
     #[inline(always)]
     pub fn front(&mut self) -> Option<Front<'_, T>> {
-        self.0.front()
+        self.0.0.front()
     }
 
-    /// Follows the taking of a value. If the queue is thought to be `long`, now and then calls
-    /// `warm` on values further back.
+    /// Takes the first value and its stamp. Now and then, if the queue is long, it also calls `warm`
+    /// on values further back.
     #[inline(always)]
-    pub fn look_ahead(&self, long: impl Fn() -> bool, warm: impl FnMut(&T)) {
-        if self.0.index.is_multiple_of(RUN) && long() {
-            self.0.look_ahead(warm);
+    pub fn pop(&mut self, warm: impl FnMut(&T)) -> Option<(u64, T)> {
+        let head = &mut self.0.0;
+        if head.index >= SLOTS {
+            head.pass_gaps();
         }
+        if head.index.is_multiple_of(RUN) {
+            head.look_ahead(warm);
+        }
+        head.pop()
+    }
+
+    #[inline(always)]
+    pub fn state(&mut self) -> &mut S {
+        &mut self.0.1
+    }
+
+    /// The first `most` values, each with its stamp.
+    pub fn inspect(&mut self, most: usize, mut visit: impl FnMut(u64, &T)) {
+        let head = &self.0.0;
+        let (mut segment, mut index, mut left) = (head.segment.clone(), head.index, most);
+        while let Some(current) = segment {
+            for slot in &current.slots[index..] {
+                let stamp = slot.stamp.load(Acquire);
+                if stamp <= head.passed || left == 0 {
+                    return;
+                }
+                // SAFETY: the slot is full (rule 2), and we hold the head (rule 3).
+                let value = slot.value.with(|value| unsafe { (*value).assume_init_ref() });
+                left -= value.iter().map(|value| visit(stamp, value)).count();
+            }
+            (segment, index) = (current.next.lock().clone(), 0);
+        }
+    }
+
+    /// Where the next value will arrive, if the queue is empty and that is known.
+    pub fn next_slot(&self) -> Option<NextSlot<T>> {
+        let Head { segment, index, passed, .. } = &self.0.0;
+        let segment = segment.clone().filter(|_| *index < SLOTS)?;
+        Some(NextSlot { segment, index: *index, passed: *passed })
+    }
+}
+
+/// Lets an idle reader poll for an arrival without touching the lock that busy readers use.
+pub(crate) struct NextSlot<T> {
+    segment: CheckedArc<Segment<T>>,
+    index: usize,
+    passed: u64,
+}
+
+impl<T> NextSlot<T> {
+    #[inline]
+    pub fn has_been_filled(&self) -> bool {
+        self.segment.slots[self.index].stamp.load(Relaxed) > self.passed
     }
 }
 
 #[repr(C)] // What `push` uses comes first.
-pub(crate) struct Fifo<T> {
+pub(crate) struct Fifo<T, S = ()> {
     /// The last of `segments`.
     tail: Option<CheckedArc<Segment<T>>>,
     /// Slots filled in `tail`; `SLOTS` if there is no tail.
@@ -237,13 +273,21 @@ pub(crate) struct Fifo<T> {
     /// Oldest first. The head may have left some at the front.
     segments: VecDeque<CheckedArc<Segment<T>>>,
     spare: Vec<CheckedArc<Segment<T>>>,
-    /// Segments to allocate at the first push and keep.
+    /// Segments to allocate at the first push.
     reserved: usize,
-    head: Reader<T>,
+    /// Spare segments that `trim` leaves.
+    kept: usize,
+    head: Reader<T, S>,
 }
 
 impl<T> Fifo<T> {
     pub fn new() -> Self {
+        Self::with_state(())
+    }
+}
+
+impl<T, S> Fifo<T, S> {
+    pub fn with_state(state: S) -> Self {
         Self {
             tail: None,
             filled: SLOTS,
@@ -252,30 +296,36 @@ impl<T> Fifo<T> {
             segments: VecDeque::new(),
             spare: Vec::new(),
             reserved: 0,
-            head: Reader(Arc::new(CachePadded::new(Lock::new(Head::new())))),
+            kept: SPARE_WHEN_IDLE,
+            head: Reader(Arc::new(CachePadded::new(Lock::new((Head::new(), state))))),
         }
     }
 
     /// Keeps room for `capacity` values from the first push on, so that later ones never allocate.
     pub fn reserve(&mut self, capacity: usize) {
+        self.keep(capacity);
         self.reserved = capacity.div_ceil(SLOTS) + 1;
     }
 
-    pub fn reader(&self) -> Reader<T> {
+    /// Keeps room for up to `capacity` values, once it has been needed.
+    pub fn keep(&mut self, capacity: usize) {
+        self.kept = SPARE_WHEN_IDLE.max(capacity.div_ceil(SLOTS) + 1);
+    }
+
+    pub fn reader(&self) -> Reader<T, S> {
         Reader(self.head.0.clone())
     }
 
+    pub fn lock_head(&self) -> Reading<'_, T, S> {
+        self.head.lock()
+    }
+
     pub fn len(&self) -> usize {
-        (self.pushed() - self.head.0.lock().gone) as usize
+        (self.pushed() - self.head.0.lock().0.gone) as usize
     }
 
     pub fn last_stamp(&self) -> u64 {
         self.last_stamp
-    }
-
-    /// Orders this thread after every pop so far, and every later pop after it.
-    pub fn meet_readers(&self) {
-        drop(self.head.0.lock());
     }
 
     pub fn push(&mut self, stamp: u64, value: T) {
@@ -329,7 +379,7 @@ impl<T> Fifo<T> {
         segment.slots.iter().take(AHEAD).for_each(Slot::prefetch);
         match self.tail.replace(segment.clone()) {
             Some(full) => *full.next.lock() = Some(segment.clone()),
-            None => self.head.0.lock().segment = Some(segment.clone()),
+            None => self.head.0.lock().0.segment = Some(segment.clone()),
         }
         self.segments.push_back(segment);
         (self.filled, self.segments_begun) = (0, self.segments_begun + 1);
@@ -342,29 +392,32 @@ impl<T> Fifo<T> {
         }
     }
 
+    pub fn has_excess(&self) -> bool {
+        self.segments.len() + self.spare.len() > self.kept + 1
+    }
+
     /// Gives back the memory that a burst took.
     pub fn trim(&mut self) {
-        let keep = self.reserved.max(SPARE_WHEN_IDLE);
-        if self.segments.len() + self.spare.len() > keep + 1 {
+        if self.has_excess() {
             self.reclaim();
-            self.spare.truncate(keep);
+            self.spare.truncate(self.kept);
             self.spare.shrink_to_fit();
             self.segments.shrink_to_fit();
         }
     }
 
     pub fn trim_if_empty(&mut self) {
-        if self.segments.len() + self.spare.len() > SPARE_WHEN_IDLE && self.len() == 0 {
+        if self.has_excess() && self.len() == 0 {
             self.trim();
         }
     }
 
     pub fn pop(&mut self) -> Option<(u64, T)> {
-        self.head.0.lock().pop()
+        self.head.0.lock().0.pop()
     }
 
     pub fn peek<R>(&mut self, read: impl FnOnce(u64, &T) -> R) -> Option<R> {
-        self.head.0.lock().front().map(|front| read(front.stamp, front.value()))
+        self.head.lock().front().map(|front| read(front.stamp, front.value()))
     }
 
     /// Removes the first value with a stamp of at least `from` for which `decide` gives
@@ -372,9 +425,10 @@ impl<T> Fifo<T> {
     pub fn remove(
         &mut self,
         from: u64,
-        mut decide: impl FnMut(&T) -> Option<bool>,
+        mut decide: impl FnMut(u64, &T) -> Option<bool>,
     ) -> Option<(u64, T)> {
-        let mut head = self.head.0.lock();
+        let mut guard = self.head.0.lock();
+        let head = &mut guard.0;
         let from = from.max(head.passed + 1);
         // Every slot up to `end` has been written since its segment was last taken, in order.
         let end = (self.segments.len() * SLOTS + self.filled) - SLOTS;
@@ -388,15 +442,16 @@ impl<T> Fifo<T> {
         for slot in (low..end).map(slot) {
             // SAFETY: the stamp is past the head's, so the slot is full, and we hold the head.
             let value = slot.value.with_mut(|value| unsafe { (*value).assume_init_mut() });
-            if value.as_ref().map_or(Some(false), &mut decide)? {
-                removed = value.take().map(|value| (slot.stamp.load(Relaxed), value));
+            let stamp = slot.stamp.load(Relaxed);
+            if value.as_ref().map_or(Some(false), |value| decide(stamp, value))? {
+                removed = value.take().map(|value| (stamp, value));
                 break;
             }
         }
         let removed = removed?;
         (head.holes, head.gone) = (head.holes + 1, head.gone + 1);
         let sparse = head.holes as u64 > self.pushed() - head.gone + SLOTS as u64;
-        drop(head);
+        drop(guard);
         if sparse {
             self.close_holes();
         }
@@ -405,10 +460,11 @@ impl<T> Fifo<T> {
 
     #[cold]
     fn close_holes(&mut self) {
-        let mut head = self.head.0.lock();
+        let mut guard = self.head.0.lock();
+        let head = &mut guard.0;
         let values: Vec<_> = std::iter::from_fn(|| head.pop()).collect();
         *head = Head::new();
-        drop(head);
+        drop(guard);
         // Old segments hold stamps that would look new again, so none is kept.
         self.segments.clear();
         self.spare.clear();
@@ -419,7 +475,7 @@ impl<T> Fifo<T> {
     }
 }
 
-impl<T> Drop for Fifo<T> {
+impl<T, S> Drop for Fifo<T, S> {
     fn drop(&mut self) {
         while self.pop().is_some() {}
     }

@@ -72,6 +72,11 @@ impl<T> Linked<T> {
         Some(self.nodes[slot as usize].next).filter(|&next| next != NONE)
     }
 
+    /// The slot that precedes one in use.
+    pub fn before(&self, slot: u32) -> Option<u32> {
+        Some(self.nodes[slot as usize].previous).filter(|&previous| previous != NONE)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         std::iter::successors(self.first(), |&slot| self.after(slot))
             .map(|slot| (slot, &self[slot]))
@@ -90,6 +95,10 @@ impl<T> Linked<T> {
 
     pub fn push_front(&mut self, value: T) -> u32 {
         self.insert(NONE, || value, self.first)
+    }
+
+    pub fn insert_before(&mut self, slot: u32, value: T) -> u32 {
+        self.insert(self.nodes[slot as usize].previous, || value, slot)
     }
 
     pub fn pop_front(&mut self) -> Option<T> {

@@ -28,7 +28,6 @@
 //! ```
 
 mod blocking;
-mod buckets;
 mod fifo;
 mod heap;
 mod kinds;
@@ -36,8 +35,7 @@ mod linked;
 mod store;
 
 pub use blocking::{BlockingQueue, InsertError};
-pub(crate) use buckets::Buckets;
-pub(crate) use fifo::{Fifo, Reader, Reading};
+pub(crate) use fifo::{Fifo, NextSlot, Reader, Reading};
 pub(crate) use heap::Heap;
 pub use kinds::{
     ArrayQueue, DelayQueue, Deque, LinkedQueue, PriorityQueue, SynchronousQueue, TransferQueue,

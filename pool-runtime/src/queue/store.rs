@@ -134,7 +134,7 @@ impl<T> Store<T> {
 
     pub fn remove(&mut self, mut matches: impl FnMut(&T) -> bool) -> Option<Parcel<T>> {
         let value = match self {
-            Self::Fifo(fifo) => fifo.remove(0, |value| Some(matches(value)))?.1,
+            Self::Fifo(fifo) => fifo.remove(0, |_, value| Some(matches(value)))?.1,
             Self::Listed(list) => {
                 let (slot, _) = list.iter().find(|(_, (value, _))| matches(value))?;
                 return list.remove(slot);

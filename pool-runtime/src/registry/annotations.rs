@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Registry;
 use crate::config::{self, Origin, PartKind, PoolUse, Problems, Program, ScheduleUse};
 use crate::pool::{Options, Pool, PoolHooks, Task, Ticket, WorkQueue, WorkerThread};
-use crate::task::{Detached, Scope, Site, TaskError, WaitResult};
+use crate::task::{Detached, Once, Report, Scope, Site, TaskError, WaitResult};
 
 /// A `#[pooled]` function.
 pub struct Pooled {
@@ -87,7 +87,7 @@ impl Pooled {
     ) -> Task<T> {
         let mut entered = None;
         let (pool, lasting) = self.pool(&mut entered);
-        pool.submit_as(&self.site, options, lasting, task)
+        pool.submit_as(&self.site, options, lasting, Once(move |_: &mut Report| task()))
     }
 
     #[inline]
@@ -104,7 +104,11 @@ impl Pooled {
         options: Option<&mut Options>,
         task: impl FnOnce() -> R + Send,
     ) -> R {
-        R::flatten(self.pool(&mut None).0.wait_as(&self.site, options, task))
+        R::flatten(self.pool(&mut None).0.wait_as(
+            &self.site,
+            options,
+            Once(move |_: &mut Report| task()),
+        ))
     }
 
     /// `body` makes the future on the pool's thread, so the future itself need not be `Send`.
@@ -113,22 +117,17 @@ impl Pooled {
         options: Options,
         body: impl FnOnce() -> F + Send + 'static,
     ) -> impl Future<Output = Result<T, TaskError>> + Send {
-        #[cfg(feature = "tokio")]
-        let runtime = tokio::runtime::Handle::try_current().ok();
-        let task = move || {
-            #[cfg(feature = "tokio")]
-            let _entered = runtime.as_ref().map(tokio::runtime::Handle::enter);
-            crate::sync::block_on(body())
-        };
-        self.await_erased(options, task)
+        self.await_erased(options, move |_: &mut Report| crate::pool::block_on_body(body()))
     }
 
     async fn await_erased<T: Send + 'static>(
         &'static self,
         options: Options,
-        task: impl FnOnce() -> T + Send + 'static,
+        task: impl FnOnce(&mut Report) -> Option<T> + Send + 'static,
     ) -> Result<T, TaskError> {
-        self.pool(&mut None).0.await_as(&self.site, options, task).await
+        let mut entered = None;
+        let (pool, lasting) = self.pool(&mut entered);
+        pool.await_as(&self.site, Some(options), lasting, Once(task)).await
     }
 
     pub fn queue_timeout(&self) -> Duration {

@@ -67,7 +67,9 @@ pub(super) fn fixtures(
         queue.into_iter().chain(spec.hooks.iter().map(|name| (PartKind::Hooks, name)))
     {
         let made = unwind::catch(|| match Part::find(kind, name) {
-            Some(Make::Queue(make)) => fixtures.queue = Some(make()),
+            Some(Make::Queue(make)) => {
+                (fixtures.queue, fixtures.make_queue) = (Some(make()), Some(make))
+            }
             Some(Make::Hooks(make)) => fixtures.hooks.push(make()),
             _ => {}
         });

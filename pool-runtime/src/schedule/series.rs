@@ -165,7 +165,7 @@ impl Schedule {
         plan.timetable = None;
         let task = plan.task.take();
         drop(plan);
-        task.into_iter().for_each(Revoker::cancel);
+        task.inspect(|task| _ = task.cancel());
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
@@ -205,7 +205,7 @@ impl Series {
         plan.submissions += 1;
         let (number, replaced) = (plan.submissions, plan.task.take());
         drop(plan);
-        replaced.into_iter().for_each(Revoker::withdraw);
+        replaced.inspect(|task| _ = task.withdraw());
         let Some(wake) = wake else { return Ok(()) };
 
         let run = Run { series: self.clone(), number, engine: engine.clone() };

@@ -7,7 +7,7 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::atomic::{AtomicU64, Ordering::Relaxed};
-use super::{Lock, Parker};
+use super::{Lock, MODELLED, Parker};
 
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -66,32 +66,60 @@ impl Clock {
         }
     }
 
+    /// As `now`, but it may lag by a few milliseconds, and costs a quarter as much.
+    #[inline]
+    pub fn roughly_now(&self) -> Moment {
+        #[cfg(target_os = "linux")]
+        if matches!(self, Self::System) {
+            use rustix::time::{ClockId, clock_gettime};
+            let time = clock_gettime(ClockId::MonotonicCoarse);
+            // Its origin differs from that of `now`, so it serves only for intervals.
+            return Moment(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64);
+        }
+        self.now()
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::System, Self::System) => true,
+            (Self::Manual(one), Self::Manual(other)) => Arc::ptr_eq(&one.0, &other.0),
+            _ => false,
+        }
+    }
+
     /// The moment `limit` from now; never, if there is no limit.
     pub fn after(&self, limit: Option<Duration>) -> Moment {
         limit.map_or(Moment::NEVER, |limit| self.now() + limit)
     }
 
+    #[inline]
     pub fn has_reached(&self, deadline: Moment) -> bool {
         deadline != Moment::NEVER && self.now() >= deadline
     }
 
     /// Sleeps until `parker` is notified or the deadline comes. The caller checks which.
     pub fn park_until(&self, parker: &Arc<Parker>, deadline: Moment) {
+        self.park_at_most(parker, deadline, None);
+    }
+
+    /// As `park_until`, but for no more than `limit` of real time. A model has no real time.
+    pub fn park_at_most(&self, parker: &Arc<Parker>, deadline: Moment, limit: Option<Duration>) {
+        let limit = Self::System.after(limit.filter(|_| !MODELLED));
+        let park_until = |limit: Moment| loop {
+            let left = (limit != Moment::NEVER).then(|| limit - Self::System.now());
+            if left == Some(Duration::ZERO) || parker.park_briefly(left) {
+                break;
+            }
+        };
         match self {
-            _ if deadline == Moment::NEVER => parker.park(),
-            Self::System => loop {
-                let left = deadline - self.now();
-                if left.is_zero() || parker.park_briefly(Some(left)) {
-                    break;
-                }
-            },
-            Self::Manual(clock) => {
+            Self::Manual(clock) if deadline != Moment::NEVER => {
                 clock.0.sleepers.lock().push((parker.clone(), deadline));
                 if self.now() < deadline {
-                    parker.park();
+                    park_until(limit);
                 }
                 clock.0.sleepers.lock().retain(|(sleeper, _)| !Arc::ptr_eq(sleeper, parker));
             }
+            _ => park_until(limit.min(deadline)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Locks, parking and time, from std or from a model checker.
 
 mod clock;
+pub(crate) mod errands;
 mod parker;
 mod scoped;
 mod shim;
@@ -8,13 +9,11 @@ mod spin;
 #[cfg_attr(any(pool_loom, pool_shuttle), allow(dead_code))]
 mod spin_lock;
 mod wait_list;
-mod yielding;
 
 pub use clock::ManualClock;
 pub(crate) use clock::{Alarm, Clock, Moment};
 pub(crate) use parker::{Parker, block_on};
 pub(crate) use scoped::Scoped;
 pub(crate) use shim::*;
-pub(crate) use spin::{Pace, Spinner, cpus, spin_then};
+pub(crate) use spin::{Pace, Spinner, cpus, spin_then, try_yield};
 pub(crate) use wait_list::{Turn, WaitList};
-pub(crate) use yielding::{Expecting, credit_yield, try_yield};

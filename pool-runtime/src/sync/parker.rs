@@ -31,7 +31,7 @@ impl Parker {
     }
 
     /// Sleeps once, for at most `limit`, and says whether a notification came.
-    pub(super) fn park_briefly(&self, limit: Option<Duration>) -> bool {
+    pub fn park_briefly(&self, limit: Option<Duration>) -> bool {
         self.notified.swap(false, Acquire) || {
             self.thread.suspend(limit);
             self.notified.swap(false, Acquire)

@@ -16,14 +16,14 @@ impl<T> Scoped<T> {
     /// Makes `value` the current one while `body` runs.
     #[inline]
     pub fn set<R>(&self, value: &T, body: impl FnOnce() -> R) -> R {
-        struct Restore<'a, T>(&'a Cell<*const T>, *const T);
-        impl<T> Drop for Restore<'_, T> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.set(self.1);
-            }
-        }
-        let _restore = Restore(&self.0, self.0.replace(value));
+        self.replace(Some(value), body)
+    }
+
+    /// As `set`, but `None` hides the value of an outer call.
+    #[inline]
+    pub fn replace<R>(&self, value: Option<&T>, body: impl FnOnce() -> R) -> R {
+        let outer = self.0.replace(value.map_or(std::ptr::null(), std::ptr::from_ref));
+        let _restore = std::mem::DropGuard::new(outer, |outer| self.0.set(outer));
         body()
     }
 

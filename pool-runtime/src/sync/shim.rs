@@ -58,7 +58,8 @@ mod real {
 
     macro_rules! per_process {
         (static $name:ident: $type:ty = $value:expr;) => {
-            static $name: $type = $value;
+            static $name: $crate::platform::fork::PerProcess<$type> =
+                $crate::platform::fork::PerProcess::new(|| $value);
         };
     }
 

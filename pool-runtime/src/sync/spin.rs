@@ -4,23 +4,18 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::{Expecting, MODELLED, try_yield};
+use super::MODELLED;
 
 /// The longest spin: about what it costs to sleep and be woken.
 const BUDGET: Duration = Duration::from_micros(30);
-/// A wait that ended this soon, the wake-up included, would have been worth spinning for.
-const NEAR_MISS: Duration = Duration::from_micros(100);
 /// The time between yields, which let the awaited thread run if it shares this CPU.
 const YIELD_EVERY: Duration = Duration::from_micros(3);
-/// A yield this long let another thread run.
-const SWITCH: Duration = Duration::from_nanos(1500);
-/// After a yield that let the awaited thread run, up to this many waits begin with one. The next
-/// does not, in case the yields go to some other thread.
-const OPENING_YIELDS: u8 = u8::MAX;
-/// Eager polls between looks at the clock.
-const EAGER_POLLS: u32 = 16;
 /// After spins that fail, up to 2^this waits go straight to sleep.
 const MAX_FAILURES: u32 = 6;
+/// A yield this long gave a whole time slice to a busy thread, where a sleeper would have been
+/// woken at once. The thread then does without yields for `ABSTAIN`.
+const COSTLY_YIELD: Duration = Duration::from_micros(500);
+const ABSTAIN: Duration = Duration::from_millis(30);
 
 /// The CPUs that this process may use.
 pub(crate) fn cpus() -> usize {
@@ -29,41 +24,40 @@ pub(crate) fn cpus() -> usize {
     *CPUS
 }
 
+/// Lets another thread have this CPU, unless that has lately been costly. Returns whether it did.
+pub(crate) fn try_yield() -> bool {
+    thread_local!(static NOT_BEFORE: Cell<Option<Instant>> = const { Cell::new(None) });
+    let began = Instant::now();
+    if NOT_BEFORE.get().is_some_and(|time| began < time) {
+        return false;
+    }
+    std::thread::yield_now();
+    NOT_BEFORE.set((began.elapsed() >= COSTLY_YIELD).then(|| began + ABSTAIN));
+    true
+}
+
 /// How long to leave between polls.
 ///
 /// Polling takes cache lines from the thread that is producing a stream of values, so it is
 /// faster to trail a stream, the further the longer it is, than to keep up with it.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
-    gap: Duration,
-    expecting: Expecting,
-}
+pub(crate) struct Pace(Duration);
 
 impl Pace {
     /// For a wait for one value.
-    pub const EAGER: Self = Self { gap: Duration::ZERO, expecting: Expecting::OneValue };
+    pub const EAGER: Self = Self(Duration::ZERO);
     /// For a wait on a full or empty queue of unknown length.
     pub const STEADY: Self = Self::trailing(80);
 
     /// For one who waits behind a stream of this many values.
     pub const fn trailing(values: usize) -> Self {
-        const NANOS_EACH: usize = 30;
-        const FEW: usize = 4;
+        /// About what a value takes to make, if it is quick enough for this to matter.
+        const NANOS_EACH: u64 = 30;
         const MOST: usize = 400;
-        let behind = match values {
-            ..=FEW => 0,
-            MOST.. => MOST,
-            _ => values,
-        };
-        Self { gap: Duration::from_nanos((NANOS_EACH * behind) as u64), expecting: Expecting::More }
-    }
-
-    pub fn trails(self) -> bool {
-        !self.gap.is_zero()
+        let behind = if values < MOST { values } else { MOST };
+        Self(Duration::from_nanos(NANOS_EACH * behind.saturating_sub(2) as u64))
     }
 }
-
-thread_local!(static SPINNER: Spinner = const { Spinner::new() });
 
 /// Polls while that has lately paid on this thread, and otherwise calls `sleep`. Both are lent
 /// `state`.
@@ -74,93 +68,66 @@ pub(crate) fn spin_then<S, T>(
     mut poll: impl FnMut(&mut S) -> Option<T>,
     sleep: impl FnOnce(&mut S) -> T,
 ) -> T {
-    SPINNER.with(|spinner| {
-        spinner.spin(pace, || poll(state)).unwrap_or_else(|| {
-            let value = sleep(state);
-            spinner.woke();
-            value
-        })
-    })
+    thread_local!(static SPINNER: Spinner = const { Spinner::new() });
+    SPINNER.with(|spinner| spinner.spin(pace, || poll(state))).unwrap_or_else(|| sleep(state))
 }
 
 /// One thread's memory of whether its waits are short.
 pub(crate) struct Spinner {
-    /// When the wait in progress began, if it went on to sleep.
-    began: Cell<Option<Instant>>,
-    last_was_short: Cell<bool>,
     failures: Cell<u32>,
+    /// Waits that go straight to sleep before the next spin.
     skips: Cell<u32>,
-    /// How many more waits begin with a yield, for as long as each brings its value.
-    opening_yields: Cell<u8>,
 }
 
 impl Spinner {
     pub const fn new() -> Self {
-        Self {
-            began: Cell::new(None),
-            last_was_short: Cell::new(true),
-            failures: Cell::new(0),
-            skips: Cell::new(0),
-            opening_yields: Cell::new(0),
-        }
+        Self { failures: Cell::new(0), skips: Cell::new(0) }
     }
 
-    /// Polls for a while. After `None` the caller sleeps, and then calls `woke`.
+    /// Polls for about as long as a sleep would cost.
     #[inline]
-    pub fn spin<T>(&self, pace: Pace, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-        if MODELLED {
+    pub fn spin<T>(&self, pace: Pace, poll: impl FnMut() -> Option<T>) -> Option<T> {
+        self.spin_for(BUDGET, pace, poll)
+    }
+
+    /// Polls for at most `budget`, and not at all if that has lately been in vain.
+    #[inline]
+    pub fn spin_for<T>(
+        &self,
+        budget: Duration,
+        Pace(gap): Pace,
+        mut poll: impl FnMut() -> Option<T>,
+    ) -> Option<T> {
+        /// Reading the clock takes as long as this many polls.
+        const POLLS_A_ROUND: u32 = 8;
+        if MODELLED || self.skips.replace(self.skips.get().saturating_sub(1)) > 0 {
             return None;
         }
-        if !self.last_was_short.get() || self.skips.replace(self.skips.get().saturating_sub(1)) > 0
-        {
-            return self.step_aside(pace, poll);
-        }
-        let (alone, mut began) = (cpus() == 1, None);
-        let (mut waited, mut yielded) = (Duration::ZERO, Duration::ZERO);
-        // The shortest waits are over before the clock is read.
+        // With one CPU, nothing changes until this thread yields.
+        let yield_every = if cpus() == 1 { Duration::ZERO } else { YIELD_EVERY };
+        let (mut waited, mut yield_at, mut began) = (Duration::ZERO, yield_every, None);
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
-        let opening_yields = self.opening_yields.take();
-        while waited < BUDGET {
-            let (opens, mut switched) = (opening_yields > 0 && waited.is_zero(), false);
-            if alone || opens || waited - yielded >= YIELD_EVERY {
-                match try_yield(pace.expecting) {
-                    None if alone => break,
-                    lost => switched = lost >= Some(SWITCH),
+        while waited < budget {
+            if waited >= yield_at && budget > YIELD_EVERY {
+                yield_at = waited + yield_every;
+                if !try_yield() && yield_every.is_zero() {
+                    break;
                 }
-                yielded = waited;
             }
-            while !alone && pace.trails() && elapsed() < waited + pace.gap {
+            while !gap.is_zero() && elapsed() < waited + gap.min(yield_every * 4) {
                 std::hint::spin_loop();
             }
-            for _ in 0..if pace.trails() || alone { 1 } else { EAGER_POLLS } {
+            for _ in 0..if gap.is_zero() { POLLS_A_ROUND } else { 1 } {
                 if let Some(value) = poll() {
                     self.failures.set(0);
-                    if switched && !pace.trails() {
-                        let left = opening_yields.checked_sub(1);
-                        self.opening_yields.set(left.unwrap_or(OPENING_YIELDS));
-                    }
                     return Some(value);
                 }
                 std::hint::spin_loop();
             }
             waited = elapsed();
         }
-        self.began.set(began);
         self.skips.set((1 << self.failures.get()) - 1);
         self.failures.set((self.failures.get() + 1).min(MAX_FAILURES));
         None
-    }
-
-    /// As `spin`, for a thread that may not keep its CPU. It may have taken that from the one that
-    /// woke it, which would otherwise have to wake it again for each value.
-    pub fn step_aside<T>(&self, pace: Pace, poll: impl FnOnce() -> Option<T>) -> Option<T> {
-        self.began.set(Some(Instant::now()));
-        (self.last_was_short.get() && try_yield(pace.expecting).is_some()).then(poll)?
-    }
-
-    pub fn woke(&self) {
-        if let Some(began) = self.began.take() {
-            self.last_was_short.set(began.elapsed() < NEAR_MISS);
-        }
     }
 }

@@ -1,26 +1,30 @@
 //! A lock for critical sections of a few nanoseconds.
 //!
-//! It costs one atomic read-modify-write where a mutex costs two, and the second would be a
-//! quarter of a task's whole trip. The price is that unlocking wakes nobody, so a waiter backs
-//! off, then yields, then sleeps in short steps; a descheduled holder always gets its CPU back.
+//! It costs one atomic read-modify-write where a mutex costs two, and a busy mutex also makes a
+//! system call at each unlock. The price is that unlocking wakes nobody. So a waiter first backs
+//! off, which is nearly always enough. If not, the holder has lost its CPU, and waiters queue on a
+//! real mutex. Only the first of them goes on polling, however many cores there are.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::atomic::{AtomicBool, Ordering::*};
-use super::{Expecting, MODELLED, UnsafeCell, thread, try_yield};
-use crate::platform;
+use super::{MODELLED, UnsafeCell, thread, try_yield};
+use crate::{platform, unwind};
 
 /// Pauses double up to 2^this. Long ones let the holder keep the cache line for a run of tasks.
 const BACKOFF_STEPS: u32 = 7;
+/// A yield does nothing for a holder of lower priority, so after this many the first waiter sleeps.
 const YIELDS: u32 = 32;
 const SLEEP: Duration = Duration::from_micros(50);
 
 #[repr(C)] // The flag shares a cache line with the first fields it guards.
 pub(crate) struct SpinLock<T> {
     locked: AtomicBool,
+    queue: Mutex<()>,
     value: UnsafeCell<T>,
 }
 
@@ -31,7 +35,11 @@ impl<T> SpinLock<T> {
     #[cfg(not(pool_loom))]
     #[inline]
     pub const fn new(value: T) -> Self {
-        Self { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self {
+            locked: AtomicBool::new(false),
+            queue: Mutex::new(()),
+            value: UnsafeCell::new(value),
+        }
     }
 
     #[inline]
@@ -39,26 +47,33 @@ impl<T> SpinLock<T> {
         // Interrupts mostly land just after a cache miss. So the miss comes before the lock is
         // taken, or a thread would often lose its CPU while holding it.
         platform::prefetch_for_write(&self.locked);
-        if self.locked.load(Relaxed)
-            || self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err()
-        {
-            acquire_contended(&self.locked);
+        if !try_acquire(&self.locked) {
+            acquire_contended(&self.locked, &self.queue);
         }
         Guard { lock: self, access: PhantomData }
     }
 }
 
+/// Reads first, so that a waiter does not take the cache line from the holder for nothing.
+#[inline]
+fn try_acquire(locked: &AtomicBool) -> bool {
+    !locked.load(Relaxed) && locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+}
+
 #[cold]
-fn acquire_contended(locked: &AtomicBool) {
+fn acquire_contended(locked: &AtomicBool, queue: &Mutex<()>) {
+    let mut _place = None;
     for attempt in 0_u32.. {
         if MODELLED {
             thread::yield_now();
         } else if attempt < BACKOFF_STEPS {
             (0..2 << attempt).for_each(|_| std::hint::spin_loop());
-        } else if attempt >= BACKOFF_STEPS + YIELDS || try_yield(Expecting::More).is_none() {
+        } else if attempt == BACKOFF_STEPS {
+            _place = Some(unwind::lock(queue));
+        } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield() {
             std::thread::sleep(SLEEP);
         }
-        if locked.compare_exchange(false, true, Acquire, Relaxed).is_ok() {
+        if try_acquire(locked) {
             return;
         }
     }
@@ -99,7 +114,11 @@ impl<T> Drop for Guard<'_, T> {
 #[test]
 fn holders_exclude_and_see_each_other() {
     loom::model(|| {
-        let lock = SpinLock { locked: AtomicBool::new(false), value: UnsafeCell::new(0) };
+        let lock = SpinLock {
+            locked: AtomicBool::new(false),
+            queue: Mutex::new(()),
+            value: UnsafeCell::new(0),
+        };
         let lock = std::sync::Arc::new(lock);
         let shared = lock.clone();
         let other = thread::spawn(move || *shared.lock() += 1);

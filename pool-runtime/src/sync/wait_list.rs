@@ -29,14 +29,6 @@ impl WaitList {
         self.waiters.keys().next().is_none_or(|&first| Some(first) == turn)
     }
 
-    pub fn has_sleeper_among_first(&self, count: usize) -> bool {
-        self.waiters.values().take(count).any(Option::is_some)
-    }
-
-    pub fn is_notified(&self, turn: Turn) -> bool {
-        matches!(self.waiters.get(&turn), Some(None))
-    }
-
     /// Joins the line, or renews the waker of a place in it. Returns the waker it replaces.
     #[must_use]
     pub fn wait(&mut self, turn: &mut Option<Turn>, waker: Waker) -> Option<Waker> {
@@ -56,11 +48,6 @@ impl WaitList {
     #[must_use]
     pub fn notify(&mut self) -> Option<Waker> {
         self.waiters.values_mut().next()?.take()
-    }
-
-    #[must_use]
-    pub fn notify_one(&mut self, turn: Turn) -> Option<Waker> {
-        self.waiters.get_mut(&turn)?.take()
     }
 
     pub fn notify_all(&mut self) -> impl Iterator<Item = Waker> {

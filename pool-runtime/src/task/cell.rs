@@ -5,41 +5,59 @@
 //! One atomic word holds the flags below and a count of references.
 //!
 //! 1. Setting `CLAIMED` makes a thread the one *claimant*. A worker, a canceller, a timeout and a
-//!    waiter may all try. From then until it sets `DONE`, only the claimant touches the stage.
+//!    waiter may all try. From then until it sets `DONE`, only the claimant touches the stage. A
+//!    task that is to run again clears `CLAIMED` instead, with its closure back in the stage.
 //! 2. The claimant consumes the closure, stores a result, and only then sets `DONE`, releasing.
 //! 3. After `DONE` the stage belongs to the handle if `HANDLE` was set at that instant, and
 //!    otherwise still to the claimant. Its owner empties it, reporting an unread error.
-//! 4. A waiter stores its waker and then sets `WAITING`; the claimant sets `DONE`. Both are
-//!    read-modify-writes of one word, so the later sees the earlier, and no wake-up is lost.
-//! 5. The last reference frees the cell. The stage of a task that was claimed is empty by then,
+//! 4. A waiter stores its waker and then sets `WAITING`; whoever answers it sets `DONE` or a flag
+//!    of `ABANDONED`. Both are read-modify-writes of one word, so the later sees the earlier, and
+//!    no wake-up is lost.
+//! 5. A task that has started and is not done may be *abandoned*, once. Its handle then gives an
+//!    error at once and for good, and never touches the stage before `DONE`.
+//! 6. The last reference frees the cell. The stage of a task that was claimed is empty by then,
 //!    and one that borrows is always claimed. So a reference may outlive what was borrowed.
-//! 6. A thread that has every reference to itself cannot be raced, and may use plain stores.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{DropGuard, ManuallyDrop};
 use std::task::Waker;
 
-use super::inline::Complaint;
-use super::stage::{Extras, Header, RawCell};
-use super::{Place, TaskError, ThreadToken, blocks};
+use super::side::More;
+use super::stage::{Header, RawCell};
+use super::{Body, Member, Place, Report, TaskError, ThreadToken, blocks};
 use crate::report;
 use crate::sync::atomic::Ordering::*;
 use crate::sync::{Clock, Moment, Scoped, per_thread};
 
 const CLAIMED: u32 = 1;
-const DONE: u32 = 1 << 1;
-const HANDLE: u32 = 1 << 2;
-const WAITING: u32 = 1 << 3;
+/// It has been claimed in order to run.
+const STARTED: u32 = 1 << 1;
+const DONE: u32 = 1 << 2;
+const HANDLE: u32 = 1 << 3;
+const WAITING: u32 = 1 << 4;
 /// The running task has been asked to stop.
-const CANCELLING: u32 = 1 << 4;
-const HAS_EXTRAS: u32 = 1 << 5;
+const CANCELLING: u32 = 1 << 5;
+const ABANDONED: u32 = Abandoned::Cancelled as u32 | Abandoned::TimedOut as u32;
+/// `Side::more` has been used.
+const HAS_MORE: u32 = 1 << 8;
 /// `shutdown_now` gave the task to its caller.
-const HANDED_BACK: u32 = 1 << 6;
-const REFERENCE: u32 = 1 << 7;
+const HANDED_BACK: u32 = 1 << 9;
+/// The pool has yet to find room for it. This stays set if it ends before then.
+const BLOCKED: u32 = 1 << 10;
+const REFERENCE: u32 = 1 << 11;
+/// About what a small cell takes.
+const PREFETCHED: usize = 88;
+
+/// Why nobody waits for a running task any longer (rule 5).
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Abandoned {
+    Cancelled = 1 << 6,
+    TimedOut = 1 << 7,
+}
 
 per_thread! {
-    /// The innermost task with a cell that this thread is running.
+    /// The innermost task that this thread is running, if that has a cell.
     static RUNNING: Scoped<CellRef> = Scoped::new();
 }
 
@@ -50,57 +68,35 @@ pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
 
 /// Makes a cell, the reference that runs it, and the handle that reads it.
 #[inline(always)]
-pub(super) fn new<F, T>(closure: F) -> (CellRef, Handle<T>)
-where
-    F: FnOnce(&mut Complaint) -> T + Send + 'static,
-    T: Send + 'static,
-{
+pub(crate) fn new_cell<B: Body + 'static>(body: B) -> (CellRef, Handle<B::Output>) {
     // SAFETY: nothing is borrowed.
-    unsafe { allocate(closure) }
+    unsafe { Handle::new_unchecked(body) }
 }
 
-/// Lends `body` a cell whose closure borrows. Returns or unwinds only once that closure has
-/// finished or been dropped; if nothing has claimed it by then, it ends with `unclaimed()`.
-pub(super) fn scoped<F, T>(
-    closure: F,
-    unclaimed: &dyn Fn() -> TaskError,
-    body: impl FnOnce(CellRef, &CellRef),
-) -> Result<T, TaskError>
-where
-    F: FnOnce(&mut Complaint) -> T + Send,
-    T: Send,
-{
-    struct Finish<'a>(&'a CellRef, &'a dyn Fn() -> TaskError);
-    impl Drop for Finish<'_> {
-        fn drop(&mut self) {
-            if !self.0.is_done() {
-                if let Ok(claimant) = self.0.clone().claim() {
-                    claimant.fail(Some(self.1()));
-                }
-                Clock::System.wait(Moment::NEVER, |waker| self.0.watch(waker).then_some(()));
-            }
-        }
-    }
-    // SAFETY: on every path out of here `Finish` waits for `DONE`, and then `handle` empties the
+/// Lends `lend` a cell whose body borrows. Returns or unwinds only once that body has finished or
+/// been dropped, and then gives `read` the handle.
+pub(crate) fn scoped<B: Body, R>(
+    body: B,
+    lend: impl FnOnce(CellRef, &CellRef),
+    read: impl FnOnce(&mut Handle<B::Output>) -> R,
+) -> R {
+    // SAFETY: on every path out of here the guard waits for `DONE`, and then `handle` empties the
     // stage. Neither is given to code that could leak it.
-    let (cell, mut handle) = unsafe { allocate(closure) };
-    let finish = Finish(&handle.cell, unclaimed);
-    body(cell, finish.0);
+    let (cell, mut handle) = unsafe { Handle::new_unchecked(body) };
+    let finish = DropGuard::new(&handle.cell, |cell| {
+        while !cell.is_done() {
+            drop(cell.clone().claim());
+            // A task that is to run again wakes its waiter, which claims it here.
+            let is_settled = |waker: &Waker| {
+                cell.watch(waker);
+                (cell.is_done() || !cell.is_claimed()).then_some(())
+            };
+            Clock::System.wait(Moment::NEVER, is_settled);
+        }
+    });
+    lend(cell, *finish);
     drop(finish);
-    handle.take().expect("the cell is done")
-}
-
-/// # Safety
-///
-/// What `F` and `T` borrow must live until the cell is done and the handle has been dropped.
-#[inline(always)]
-unsafe fn allocate<F, T>(closure: F) -> (CellRef, Handle<T>)
-where
-    F: FnOnce(&mut Complaint) -> T + Send,
-    T: Send,
-{
-    let (cell, later) = RawCell::new(closure, HANDLE + 2 * REFERENCE);
-    (CellRef(cell), Handle { cell: CellRef(cell), later, output: PhantomData })
+    read(&mut handle)
 }
 
 /// A counted reference to a cell of any type.
@@ -121,8 +117,25 @@ impl CellRef {
     }
 
     #[inline]
-    fn has(&self, flag: u32) -> bool {
-        self.header().state.load(Acquire) & flag != 0
+    fn state(&self) -> u32 {
+        self.header().state.load(Acquire)
+    }
+
+    #[inline]
+    fn has(&self, flags: u32) -> bool {
+        self.state() & flags != 0
+    }
+
+    /// Changes the state unless `change` gives `None`, and returns what it was.
+    #[inline(always)]
+    fn update(&self, change: impl Fn(u32) -> Option<u32>) -> Option<u32> {
+        let (state, mut now) = (&self.header().state, self.state());
+        loop {
+            match state.compare_exchange(now, change(now)?, AcqRel, Acquire) {
+                Ok(_) => return Some(now),
+                Err(actual) => now = actual,
+            }
+        }
     }
 
     #[inline]
@@ -131,10 +144,33 @@ impl CellRef {
     }
 
     #[inline]
+    pub fn has_started(&self) -> bool {
+        self.has(STARTED)
+    }
+
+    #[inline]
     pub fn is_done(&self) -> bool {
         self.has(DONE)
     }
 
+    /// Whether its handle has something to give.
+    #[inline]
+    pub fn is_answered(&self) -> bool {
+        self.has(DONE | ABANDONED)
+    }
+
+    #[inline]
+    pub fn abandoned(&self) -> Option<Abandoned> {
+        let state = self.state();
+        [Abandoned::Cancelled, Abandoned::TimedOut].into_iter().find(|&it| state & it as u32 != 0)
+    }
+
+    #[inline]
+    pub fn has_handle(&self) -> bool {
+        self.has(HANDLE)
+    }
+
+    #[inline]
     pub fn is_cancelling(&self) -> bool {
         self.has(CANCELLING)
     }
@@ -143,14 +179,59 @@ impl CellRef {
         self.has(HANDED_BACK)
     }
 
-    pub fn ask_to_stop(&self) {
-        self.header().state.fetch_or(CANCELLING, AcqRel);
+    #[inline]
+    pub fn is_blocked(&self) -> bool {
+        self.has(BLOCKED)
+    }
+
+    pub fn set_blocked(&self) {
+        self.header().state.fetch_or(BLOCKED, AcqRel);
+    }
+
+    /// The pool has found room, which counts unless the task is being aborted.
+    pub fn clear_blocked(&self) {
+        self.update(|now| (now & (CLAIMED | STARTED) != CLAIMED).then_some(now & !BLOCKED));
     }
 
     /// Returns the waker of a waiter, which must look again.
     pub fn hand_back(&self) -> Option<Waker> {
         self.header().state.fetch_or(HANDED_BACK, AcqRel);
         self.take_waker()
+    }
+
+    /// Answers whoever waits, if the task is under way (rule 5). If it does, it calls `count` first.
+    pub fn abandon_then(&self, why: Abandoned, count: impl FnOnce()) {
+        let is_open = |now| now & (STARTED | DONE | ABANDONED) == STARTED;
+        if self.update(|now| is_open(now).then_some(now | why as u32)).is_some() {
+            count();
+            self.wake();
+        }
+    }
+
+    /// Makes `cancelled()` true in the task. Returns its children, and the waker of its `sleep`.
+    pub(super) fn ask_to_stop(&self) -> (Vec<Member>, Option<Waker>) {
+        self.header().state.fetch_or(CANCELLING, AcqRel);
+        let take = |more: &mut More| (std::mem::take(&mut more.children), more.sleeper.take());
+        self.header().side.lock().more.as_deref_mut().map(take).unwrap_or_default()
+    }
+
+    /// Records a child of this task, which is running on this thread.
+    #[inline]
+    pub fn adopt(&self, child: Member) {
+        self.edit_more(|more| child.join(&mut more.children));
+    }
+
+    /// Has `waker` woken when this task, which is running on this thread, is asked to stop.
+    pub fn wake_when_cancelled(&self, waker: Waker) {
+        let _replaced = self.edit_more(|more| more.sleeper.replace(waker));
+    }
+
+    #[inline]
+    fn edit_more<R>(&self, edit: impl FnOnce(&mut More) -> R) -> R {
+        if !self.has(HAS_MORE) {
+            self.header().state.fetch_or(HAS_MORE, Relaxed);
+        }
+        edit(self.header().side.lock().more())
     }
 
     /// Tells live cells apart.
@@ -161,7 +242,7 @@ impl CellRef {
 
     #[inline]
     pub fn prefetch(&self) {
-        blocks::prefetch(self.address());
+        blocks::prefetch(self.address(), PREFETCHED);
     }
 
     #[inline]
@@ -174,52 +255,83 @@ impl CellRef {
         self.header().place.store(place.pack(), Relaxed);
     }
 
-    /// Edits the extras of a task that has not been offered to anyone who could claim it.
-    pub fn edit_extras(&self, edit: impl FnOnce(&mut Extras)) {
-        self.header().side(|side| edit(side.extras.get_or_insert_default()));
-        self.header().state.fetch_or(HAS_EXTRAS, Release);
-    }
-
     #[inline]
-    pub fn deadline(&self) -> Option<Moment> {
-        Some(Moment(self.header().deadline.load(Relaxed))).filter(|&at| at != Moment::NEVER)
+    pub fn deadline(&self) -> Moment {
+        Moment(self.header().deadline.load(Relaxed))
     }
 
-    /// As with extras, the task has not been offered to anyone who could claim it.
+    /// The task has not been offered to anyone who could claim it.
     #[inline]
     pub fn set_deadline(&self, deadline: Moment) {
         self.header().deadline.store(deadline.0, Relaxed);
     }
 
-    /// Has `waker` woken when the task is done. Returns true if it is already.
+    /// Has `waker` woken when the task is answered, and again when it is done. Returns true if it
+    /// has been answered already.
     pub fn watch(&self, waker: &Waker) -> bool {
         let waker = waker.clone();
-        let _replaced = self.header().side(|side| side.waker.replace(waker));
-        let done = self.header().state.fetch_or(WAITING, AcqRel) & DONE != 0;
-        if done {
+        let _replaced = self.header().side.lock().waker.replace(waker);
+        let state = self.header().state.fetch_or(WAITING, AcqRel);
+        if state & DONE != 0 {
             drop(self.take_waker());
         }
-        done
+        state & (DONE | ABANDONED) != 0
     }
 
     pub fn take_waker(&self) -> Option<Waker> {
-        self.has(WAITING).then(|| self.header().side(|side| side.waker.take())).flatten()
+        self.has(WAITING).then(|| self.header().side.lock().waker.take()).flatten()
     }
 
-    /// Becomes the claimant, unless there is one.
-    #[inline(always)]
-    pub(super) fn claim(self) -> Result<Claimant, Self> {
-        if self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED != 0 {
-            return Err(self);
+    fn wake(&self) {
+        if let Some(waker) = self.take_waker() {
+            report::contain("a waker", || waker.wake());
         }
-        Ok(Claimant(ManuallyDrop::new(self)))
+    }
+
+    /// Becomes the claimant in order to abort the task, unless it has one.
+    #[inline]
+    pub fn claim(self) -> Option<Claim> {
+        self.claim_with(CLAIMED)
+    }
+
+    /// Becomes the claimant in order to run the task, unless it has one.
+    #[inline(always)]
+    pub fn start(self) -> Option<Claim> {
+        self.claim_with(CLAIMED | STARTED)
+    }
+
+    #[inline(always)]
+    fn claim_with(self, flags: u32) -> Option<Claim> {
+        self.update(|now| (now & CLAIMED == 0).then_some(now | flags))?;
+        Some(Claim(ManuallyDrop::new(self)))
+    }
+
+    /// Empties the stage, and reports a failure that was left in it.
+    ///
+    /// # Safety
+    ///
+    /// The caller has the right to the stage.
+    unsafe fn discard_result(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.replace(None) };
+        if self.has(HAS_MORE) {
+            let unread = self.header().side.lock().more.as_mut().and_then(|it| it.unread.take());
+            // Whoever cancels a task expects it to fail.
+            unread
+                .filter(|_| !self.has(CANCELLING | ABANDONED))
+                .into_iter()
+                .for_each(report::error);
+        }
     }
 }
 
 impl Clone for CellRef {
     #[inline]
     fn clone(&self) -> Self {
-        self.header().state.fetch_add(REFERENCE, Relaxed);
+        // As in `Arc`: a count that wrapped would free the cell under its users.
+        if self.header().state.fetch_add(REFERENCE, Relaxed) > u32::MAX / 2 {
+            std::process::abort();
+        }
         Self(self.0)
     }
 }
@@ -231,101 +343,116 @@ impl Drop for CellRef {
         // The only reference cannot be cloned behind our back, so it needs no write.
         if state.load(Acquire) < 2 * REFERENCE || state.fetch_sub(REFERENCE, AcqRel) < 2 * REFERENCE
         {
-            // SAFETY: this was the last reference (rule 5).
+            // SAFETY: this was the last reference (rule 6).
             unsafe { self.0.free() }
         }
     }
 }
 
-/// The right to a cell's stage (rule 1). Dropping it sets `DONE`, so `run` or `fail` comes first.
-pub(super) struct Claimant(ManuallyDrop<CellRef>);
+/// The right to a cell's stage (rule 1). The task's handle resolves when this is dropped.
+#[must_use]
+pub(crate) struct Claim(ManuallyDrop<CellRef>);
 
-impl Claimant {
+impl Claim {
     #[inline]
-    pub fn deadline(&self) -> Option<Moment> {
-        self.0.deadline()
+    pub fn cell(&self) -> &CellRef {
+        &self.0
     }
 
-    /// Calls the closure and stores its value. If it panics, the caller calls `fail`.
+    /// Calls the closure and stores its value. If it panics, the stage is left empty.
     #[inline(always)]
-    pub fn run(&mut self, complaint: &mut Complaint) {
-        self.0.set_place(Place::Running(ThreadToken::current()));
-        if self.0.has(HAS_EXTRAS) { self.call_in_context(complaint) } else { self.call(complaint) }
-    }
-
-    #[inline(always)]
-    fn call(&mut self, complaint: &mut Complaint) {
+    pub fn run(&mut self, report: &mut Report) {
         let cell = &*self.0;
+        cell.set_place(Place::Running(ThreadToken::current()));
         // SAFETY: rule 1.
-        let call = || unsafe { cell.0.call(complaint) };
+        let call = || unsafe { cell.0.call(report) };
         RUNNING.with(|running| running.set(cell, call));
     }
 
-    #[inline(never)]
-    fn call_in_context(&mut self, complaint: &mut Complaint) {
-        let context = self.0.header().side(|side| side.extras.as_mut()?.context.take());
-        match context {
-            Some(context) => context.run(|| self.call(complaint)),
-            None => self.call(complaint),
-        }
+    /// Runs a task that has no cell, so that it does not see the cell of one that it runs inside.
+    pub fn hide_running<R>(task: impl FnOnce() -> R) -> R {
+        RUNNING.with(|running| running.replace(None, task))
     }
 
-    /// Drops the closure if it is still there, and makes `error` the result.
+    /// Whether the closure is still there, as after a run that asked for another.
+    #[inline]
+    pub fn has_closure(&self) -> bool {
+        // SAFETY: rule 1.
+        unsafe { self.0.0.has_closure() }
+    }
+
+    /// Drops what the stage holds, and makes `error` the result. With none, it reads as cancelled.
     pub fn fail(&self, error: Option<TaskError>) {
         // SAFETY: rule 1.
-        unsafe { (*self.0).0.replace(error) }
+        unsafe { self.0.0.replace(error) }
     }
 
-    /// Drops the result now if the handle is gone already.
+    /// Has `message` reported unless someone reads the result.
+    pub fn report_if_unread(&self, message: String) {
+        self.0.edit_more(|more| more.unread = Some(message));
+    }
+
+    /// Drops the result now if nobody will read it.
     #[inline(always)]
     pub fn drop_unread_result(&self) {
-        if !self.0.has(HANDLE) {
-            self.fail(None);
+        if self.0.state() & (HANDLE | ABANDONED) != HANDLE {
+            // SAFETY: rule 1.
+            unsafe { self.0.discard_result() }
         }
     }
 
-    /// Resolves the task if that runs no user code.
-    #[inline(always)]
-    pub fn resolve_quietly(self) -> Result<(), Self> {
-        if !self.finish_unattended() {
+    /// Gives up the claim so that the task can run again, unless it has been told to stop.
+    pub fn release(self) -> Result<CellRef, Self> {
+        self.0.set_place(Place::InTransit);
+        let release = |now| (now & (CANCELLING | ABANDONED) == 0).then_some(now & !CLAIMED);
+        if self.0.update(release).is_none() {
             return Err(self);
         }
-        std::mem::forget(self);
-        Ok(())
-    }
-
-    /// Usually a handle lives and nobody sleeps: one write finishes and lets go, and the claimant
-    /// must then be forgotten. That is never the last reference, because the handle has one.
-    #[inline(always)]
-    fn finish_unattended(&self) -> bool {
-        let state = &self.0.header().state;
-        let now = state.load(Relaxed);
-        now & (HANDLE | WAITING | HAS_EXTRAS) == HANDLE
-            && state.compare_exchange(now, (now | DONE) - REFERENCE, Release, Relaxed).is_ok()
+        // SAFETY: the claim is forgotten, so the reference is taken once.
+        let cell = unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) };
+        cell.wake();
+        Ok(cell)
     }
 
     #[inline(never)]
-    fn finish_attended(cell: CellRef) {
-        if cell.has(HAS_EXTRAS) {
-            let extras = cell.header().side(|side| side.extras.take());
-            report::contain("the destructor of a task's key or span", || drop(extras));
+    fn finish(cell: CellRef) {
+        // SAFETY: rule 1. A borrowed closure must be gone before its owner sees `DONE`.
+        unsafe {
+            if cell.0.has_closure() {
+                cell.0.replace(None);
+            }
         }
-        if cell.header().state.fetch_or(DONE, AcqRel) & HANDLE == 0 {
+        if cell.has(HAS_MORE) {
+            let mut side = cell.header().side.lock();
+            let more = side.more.take();
+            // Only a failure is kept. A cell that kept its children could form a long chain.
+            if let Some(mut more) = more {
+                more.unread.take().into_iter().for_each(|it| side.more().unread = Some(it));
+                drop(side);
+                more.recycle();
+            }
+        }
+        let state = cell.header().state.fetch_or(DONE, AcqRel);
+        if state & HANDLE == 0 {
             // SAFETY: rule 3.
-            unsafe { cell.0.replace(None) }
+            unsafe { cell.discard_result() }
         }
-        if let Some(waker) = cell.take_waker() {
-            report::contain("a waker", || waker.wake());
+        if state & WAITING != 0 {
+            cell.wake();
         }
     }
 }
 
-impl Drop for Claimant {
+impl Drop for Claim {
     #[inline(always)]
     fn drop(&mut self) {
-        if !self.finish_unattended() {
+        // Usually a handle lives and nobody sleeps, and one write finishes and lets go. That is
+        // never the last reference, because the handle has one.
+        let is_plain = |now| now & (HANDLE | WAITING | HAS_MORE) == HANDLE;
+        let finish = |now| is_plain(now).then(|| (now | DONE) - REFERENCE);
+        if self.has_closure() || self.0.update(finish).is_none() {
             // SAFETY: the reference has not been given up, and is not used again.
-            Self::finish_attended(unsafe { ManuallyDrop::take(&mut self.0) });
+            Self::finish(unsafe { ManuallyDrop::take(&mut self.0) });
         }
     }
 }
@@ -343,16 +470,23 @@ pub(crate) struct Handle<T> {
 impl<T> Handle<T> {
     const TAKEN: usize = 1;
 
+    /// As `new_cell`, for a body that may borrow.
+    ///
+    /// # Safety
+    ///
+    /// What `B` and `T` borrow must live until the cell is done and the handle has been dropped.
+    #[inline(always)]
+    pub unsafe fn new_unchecked<B: Body<Output = T>>(body: B) -> (CellRef, Self) {
+        let (cell, later) = RawCell::new(body, HANDLE + 2 * REFERENCE);
+        (CellRef(cell), Self { cell: CellRef(cell), later, output: PhantomData })
+    }
+
     #[inline]
     pub fn cell(&self) -> &CellRef {
         &self.cell
     }
 
     #[inline]
-    pub fn sole(&mut self) -> Sole<'_> {
-        Sole(&self.cell)
-    }
-
     pub fn is_taken(&self) -> bool {
         self.later == Self::TAKEN
     }
@@ -365,7 +499,7 @@ impl<T> Handle<T> {
         }
         let later = std::mem::replace(&mut self.later, Self::TAKEN);
         if later > Self::TAKEN {
-            blocks::prefetch(later);
+            blocks::prefetch(later, PREFETCHED);
         }
         // SAFETY: rule 3, and `T` is the type that the cell was made with.
         unsafe { self.cell.0.take() }
@@ -378,47 +512,7 @@ impl<T> Drop for Handle<T> {
         let let_go = || self.cell.header().state.fetch_and(!HANDLE, AcqRel);
         if !self.is_taken() && (self.cell.is_done() || let_go() & DONE != 0) {
             // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
-            unsafe { self.cell.0.replace(None) }
+            unsafe { self.cell.discard_result() }
         }
-    }
-}
-
-/// A handle that no other thread can be using (rule 6).
-pub(crate) struct Sole<'a>(&'a CellRef);
-
-impl Sole<'_> {
-    const UNSTARTED: u32 = HANDLE + 2 * REFERENCE;
-
-    #[inline]
-    pub fn cell(&self) -> &CellRef {
-        self.0
-    }
-
-    #[inline(always)]
-    pub(super) fn claim(&mut self, mut other: CellRef) -> Result<Claimant, CellRef> {
-        if self.change(&mut other, Self::UNSTARTED, Self::UNSTARTED | CLAIMED) {
-            Ok(Claimant(ManuallyDrop::new(other)))
-        } else {
-            Err(other)
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn resolve(&mut self, mut claimant: Claimant) {
-        let running = Self::UNSTARTED | CLAIMED;
-        if self.change(&mut claimant.0, running, (running | DONE) - REFERENCE) {
-            std::mem::forget(claimant);
-        }
-    }
-
-    /// `from` counts two references, so it matches only if `other` and the handle's are all.
-    #[inline(always)]
-    fn change(&mut self, other: &mut CellRef, from: u32, to: u32) -> bool {
-        let state = &self.0.header().state;
-        let is_alone = other == self.0 && state.load(Acquire) == from;
-        if is_alone {
-            state.store(to, Relaxed);
-        }
-        is_alone
     }
 }

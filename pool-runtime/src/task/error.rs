@@ -27,10 +27,14 @@ pub enum TaskError {
     Rejected(Failure),
     /// The policy `discard` or `discard_oldest` dropped the task.
     Discarded(Failure),
-    /// The task was cancelled before it started.
+    /// The task was cancelled before it started, or its [`TaskContext`](crate::TaskContext) was.
     Cancelled(Failure),
-    /// The task did not start, or did not finish, in the time allowed.
+    /// The task did not start in the time allowed, and never will, so it is safe to repeat.
+    /// [`invoke_all_timeout`](crate::Pool::invoke_all_timeout) also gives this for one that was
+    /// still running.
     Expired(Failure),
+    /// The task started, and had not finished at its deadline. It may still be running.
+    TimedOut(Failure),
     /// The pool shut down before the task started.
     ShutDown(Failure),
     /// The wait could never have ended. [`Failure::message`] names the chain of waits.
@@ -46,38 +50,112 @@ pub enum TaskError {
 /// assert_eq!(error.failure().pool(), "mail");
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
-pub struct Failure(Box<Particulars>);
+#[derive(Clone)]
+pub struct Failure {
+    site: &'static Site,
+    /// Shared, so that a pool which turns many tasks away need not allocate for each.
+    details: Arc<Details>,
+}
 
-#[derive(Clone, PartialEq, Eq)]
-struct Particulars {
-    function: &'static str,
+struct Details {
     pool: Arc<str>,
     message: Cow<'static, str>,
 }
 
-/// A variant of [`TaskError`], before it has its particulars.
-pub(crate) type Cause = fn(Failure) -> TaskError;
-
 impl Failure {
-    pub(crate) fn new(site: &Site, pool: &Arc<str>, message: impl Into<Cow<'static, str>>) -> Self {
-        let (function, pool, message) = (site.name(), pool.clone(), message.into());
-        Self(Box::new(Particulars { function, pool, message }))
+    pub(crate) fn new(
+        site: &'static Site,
+        pool: &Arc<str>,
+        message: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        Self { site, details: Arc::new(Details { pool: pool.clone(), message: message.into() }) }
+    }
+
+    /// The same failure, of another function.
+    #[inline]
+    pub(crate) fn of(&self, site: &'static Site) -> Self {
+        Self { site, details: self.details.clone() }
+    }
+
+    #[inline]
+    pub(crate) fn is_on(&self, pool: &Arc<str>) -> bool {
+        Arc::ptr_eq(&self.details.pool, pool)
     }
 
     /// The path of the function, or the `name` given in its attribute.
     pub fn function(&self) -> &'static str {
-        self.0.function
+        self.site.name()
     }
 
     /// The name of the pool.
     pub fn pool(&self) -> &str {
-        &self.0.pool
+        &self.details.pool
     }
 
     /// What happened, without the names of the function and the pool.
     pub fn message(&self) -> &str {
-        &self.0.message
+        &self.details.message
+    }
+}
+
+impl PartialEq for Failure {
+    fn eq(&self, other: &Self) -> bool {
+        (self.function(), self.pool(), self.message())
+            == (other.function(), other.pool(), other.message())
+    }
+}
+
+impl Eq for Failure {}
+
+/// A variant of [`TaskError`], before it has its particulars.
+pub(crate) type Cause = fn(Failure) -> TaskError;
+
+/// Why a task gives no value: an error that has yet to be given its function and its pool.
+#[derive(Clone)]
+pub(crate) struct Reason {
+    cause: Cause,
+    message: Cow<'static, str>,
+}
+
+impl Reason {
+    pub const CANCELLED: Self = Self::fixed(TaskError::Cancelled, "it had not started");
+    pub const CONTEXT_CANCELLED: Self =
+        Self::fixed(TaskError::Cancelled, "its context was cancelled");
+    pub const SERIES_ENDED: Self = Self::fixed(TaskError::Cancelled, "schedules have stopped");
+    pub const QUEUE_TIMEOUT: Self =
+        Self::fixed(TaskError::Expired, "it did not start within its `queue_timeout`");
+    pub const EXPIRED: Self = Self::fixed(TaskError::Expired, "it did not start by its deadline");
+    pub const TIMED_OUT: Self =
+        Self::fixed(TaskError::TimedOut, "it did not finish by its deadline");
+    pub const SHUT_DOWN: Self = Self::fixed(TaskError::ShutDown, "the pool has shut down");
+    pub const QUEUE_NOT_FORKED: Self = Self::fixed(
+        TaskError::ShutDown,
+        "a queue that was given in code cannot be copied by `fork()`; build the pool in the child",
+    );
+    pub const LEFT_IN_PARENT: Self = Self::fixed(
+        TaskError::ShutDown,
+        "it was submitted before `fork()`, and belongs to the parent",
+    );
+    pub const TOO_LATE: Self = Self::fixed(
+        TaskError::ShutDown,
+        "the pool is shutting down, and it would fall due after `shutdown_timeout`",
+    );
+
+    pub const fn fixed(cause: Cause, message: &'static str) -> Self {
+        Self { cause, message: Cow::Borrowed(message) }
+    }
+
+    pub fn new(cause: Cause, message: String) -> Self {
+        Self { cause, message: message.into() }
+    }
+
+    pub fn no_thread(error: &io::Error) -> Self {
+        Self::new(TaskError::Rejected, format!("no thread could be started: {error}"))
+    }
+
+    #[cold]
+    pub fn error(&self, site: &'static Site, pool: &Arc<str>) -> TaskError {
+        (self.cause)(Failure::new(site, pool, self.message.clone()))
     }
 }
 
@@ -104,6 +182,7 @@ impl TaskError {
             Self::Discarded(failure) => ("was discarded", failure),
             Self::Cancelled(failure) => ("was cancelled", failure),
             Self::Expired(failure) => ("expired", failure),
+            Self::TimedOut(failure) => ("timed out", failure),
             Self::ShutDown(failure) => ("did not run", failure),
             Self::Deadlock(failure) => ("would deadlock", failure),
         }

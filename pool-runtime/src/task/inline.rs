@@ -4,18 +4,18 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 
-/// Five words, so that a queue slot is one cache line.
-type Storage = MaybeUninit<[usize; 5]>;
+use super::Report;
+use super::blocks::Block;
 
-/// Where a detached task leaves the text of the `Err` that it returned.
-pub(crate) type Complaint = Option<String>;
+/// Four words, so that a queue slot is one cache line.
+type Storage = MaybeUninit<[usize; 4]>;
 
-/// `Box<dyn FnOnce(&mut Complaint) + Send>`, usually without the box.
+/// `Box<dyn FnOnce(&mut Report) + Send>`, usually without the box.
 pub(crate) struct InlineFn {
     /// Moves the closure out of the storage, then calls it or, given `None`, drops it.
-    consume: unsafe fn(*mut Storage, Option<&mut Complaint>),
+    consume: unsafe fn(*mut Storage, Option<&mut Report>),
     storage: Storage,
     /// The closure is `Send`, but may not be `Sync`.
     closure: PhantomData<Box<dyn Send>>,
@@ -23,12 +23,17 @@ pub(crate) struct InlineFn {
 
 impl InlineFn {
     #[inline]
-    pub fn new<F: FnOnce(&mut Complaint) + Send + 'static>(closure: F) -> Self {
-        if const { fits::<F>() } { Self::store(closure) } else { Self::store(Box::new(closure)) }
+    pub fn new<F: FnOnce(&mut Report) + Send + 'static>(closure: F) -> Self {
+        if const { fits::<F>() } {
+            Self::store(closure)
+        } else {
+            let closure = Block::new(closure);
+            Self::store(move |report: &mut Report| closure.into_inner()(report))
+        }
     }
 
     #[inline]
-    fn store<F: FnOnce(&mut Complaint) + Send + 'static>(closure: F) -> Self {
+    fn store<F: FnOnce(&mut Report) + Send + 'static>(closure: F) -> Self {
         assert!(fits::<F>());
         let mut storage = Storage::uninit();
         // SAFETY: the storage is large and aligned enough, as just checked.
@@ -36,33 +41,11 @@ impl InlineFn {
         Self { consume: consume::<F>, storage, closure: PhantomData }
     }
 
-    pub fn call(self, complaint: &mut Complaint) {
-        Self::call_in_place(&mut Some(self), |this| Some(this), complaint);
-    }
-
-    /// Calls the closure that `find` points to inside `holder`, without moving it first, and
-    /// leaves `holder` empty. The rest of the holder is forgotten, not dropped.
     #[inline(always)]
-    pub(super) fn call_in_place<H>(
-        holder: &mut Option<H>,
-        find: impl FnOnce(&mut H) -> Option<&mut Self>,
-        complaint: &mut Complaint,
-    ) {
-        struct Forget<H>(*mut Option<H>);
-        impl<H> Drop for Forget<H> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                // SAFETY: it comes from a `&mut` that is not used again.
-                unsafe { self.0.write(None) }
-            }
-        }
-        let holder = std::ptr::from_mut(holder);
-        // SAFETY: as above; this borrow ends before `Forget` is dropped.
-        let Some(this) = unsafe { &mut *holder }.as_mut().and_then(find) else { return };
-        let _forget = Forget(holder);
-        // SAFETY: `consume` was made for the stored type. `this` lies in the holder or is owned
-        // by it, and the holder is forgotten however the call ends, so it is not consumed again.
-        unsafe { (this.consume)(&raw mut this.storage, Some(complaint)) }
+    pub fn call(self, report: &mut Report) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: `consume` was made for the stored type, and `this` is not dropped.
+        unsafe { (this.consume)(&raw mut this.storage, Some(report)) }
     }
 }
 
@@ -73,17 +56,17 @@ impl Drop for InlineFn {
     }
 }
 
-pub(super) const fn fits<F>() -> bool {
+const fn fits<F>() -> bool {
     size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
 }
 
 /// # Safety
 ///
 /// `storage` holds an `F`, which is not used again.
-unsafe fn consume<F: FnOnce(&mut Complaint)>(storage: *mut Storage, call: Option<&mut Complaint>) {
+unsafe fn consume<F: FnOnce(&mut Report)>(storage: *mut Storage, call: Option<&mut Report>) {
     // SAFETY: the caller's promise.
     let closure = unsafe { storage.cast::<F>().read() };
-    if let Some(complaint) = call {
-        closure(complaint);
+    if let Some(report) = call {
+        closure(report);
     }
 }

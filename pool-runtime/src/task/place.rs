@@ -3,22 +3,18 @@
 use crate::sync::per_thread;
 
 const TAG_SHIFT: u32 = 61;
-const SLOT_BITS: u32 = 32;
 
 /// Where to look for a task. It is a hint: the task may have just left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     /// With its submitter, a new thread, or user code.
     InTransit,
-    /// In the pool's queue, under this key.
-    Queued(u64),
+    /// In the pool's inbox, with this stamp.
+    Inbox(u64),
+    /// Among the pool's sorted tasks, in this slot.
+    Sorted(u32),
     /// Waiting for its delay, in this slot.
     Delayed(u32),
-    /// Waiting behind another task with its key.
-    InLane {
-        lane: u32,
-        slot: u32,
-    },
     /// In a worker's own deque.
     Forked,
     Running(ThreadToken),
@@ -29,9 +25,9 @@ impl Place {
     pub(super) fn pack(self) -> u64 {
         let (tag, value) = match self {
             Self::InTransit => (0, 0),
-            Self::Queued(key) => (1, key),
-            Self::Delayed(slot) => (2, slot.into()),
-            Self::InLane { lane, slot } => (3, u64::from(lane) << SLOT_BITS | u64::from(slot)),
+            Self::Inbox(stamp) => (1, stamp),
+            Self::Sorted(slot) => (2, slot.into()),
+            Self::Delayed(slot) => (3, slot.into()),
             Self::Forked => (4, 0),
             Self::Running(thread) => (5, thread.0),
         };
@@ -42,9 +38,9 @@ impl Place {
     pub(super) fn unpack(word: u64) -> Self {
         let value = word & ((1 << TAG_SHIFT) - 1);
         match word >> TAG_SHIFT {
-            1 => Self::Queued(value),
-            2 => Self::Delayed(value as u32),
-            3 => Self::InLane { lane: (value >> SLOT_BITS) as u32, slot: value as u32 },
+            1 => Self::Inbox(value),
+            2 => Self::Sorted(value as u32),
+            3 => Self::Delayed(value as u32),
             4 => Self::Forked,
             5 => Self::Running(ThreadToken(value)),
             _ => Self::InTransit,

@@ -8,41 +8,24 @@
 use std::alloc::Layout;
 use std::mem::{ManuallyDrop, needs_drop, offset_of};
 use std::ptr::NonNull;
-use std::task::Waker;
 
 use super::blocks::Supply;
-use super::inline::Complaint;
-use super::{Context, Place, TaskError};
+use super::side::Side;
+use super::{Body, Place, Report, TaskError};
 use crate::report;
 use crate::sync::atomic::{AtomicU32, AtomicU64};
 use crate::sync::{Lock, MODELLED, Moment, UnsafeCell};
 
-const _: () = assert!(MODELLED || size_of::<Header>() <= 56, "most cells fit the smaller block");
+const _: () = assert!(MODELLED || size_of::<Header>() <= 72, "most cells fit the smallest block");
 
 pub(super) struct Header {
     pub state: AtomicU32,
+    holds: UnsafeCell<Holds>,
     pub place: AtomicU64,
-    /// The task must not start after this.
+    /// When whoever waits for the task stops waiting.
     pub deadline: AtomicU64,
     vtable: &'static Vtable,
-    holds: UnsafeCell<Holds>,
-    /// Guards `side`. Apart, it shares a word with `state`.
-    side_lock: Lock<()>,
-    side: UnsafeCell<Side>,
-}
-
-#[derive(Default)]
-pub(super) struct Side {
-    pub waker: Option<Waker>,
-    pub extras: Option<Box<Extras>>,
-}
-
-/// What few tasks carry.
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub context: Option<Context>,
-    /// Dropped when the task ends, however it ends.
-    pub guard: Option<Box<dyn Send>>,
+    pub side: Lock<Side>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,14 +34,6 @@ enum Holds {
     Value,
     Error,
     Nothing,
-}
-
-impl Header {
-    pub fn side<R>(&self, access: impl FnOnce(&mut Side) -> R) -> R {
-        let _locked = self.side_lock.lock();
-        // SAFETY: this is the only way to `side`, and the lock is held.
-        self.side.with_mut(|side| access(unsafe { &mut *side }))
-    }
 }
 
 #[repr(C)]
@@ -76,14 +51,14 @@ union Cell<F, T> {
 }
 
 struct Vtable {
-    /// Turns the closure into its value.
-    call: unsafe fn(RawCell, &mut Complaint),
+    /// Runs the closure, and returns what the stage then holds.
+    call: unsafe fn(RawCell, &mut Report) -> Holds,
     drop_closure: Option<unsafe fn(RawCell)>,
     drop_value: Option<unsafe fn(RawCell)>,
     supply: Supply,
 }
 
-impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
+impl<F: Body<Output = T>, T> Cell<F, T> {
     const VTABLE: Vtable = Vtable {
         call: Self::call,
         drop_closure: if needs_drop::<F>() { Some(RawCell::drop_content::<F>) } else { None },
@@ -94,9 +69,14 @@ impl<F: FnOnce(&mut Complaint) -> T, T> Cell<F, T> {
     /// # Safety
     ///
     /// The stage has an `F`, which nothing else will use or drop.
-    unsafe fn call(cell: RawCell, complaint: &mut Complaint) {
-        // SAFETY: the caller's promise. The closure has moved out before the value moves in.
-        unsafe { cell.content::<T>().write(cell.content::<F>().read()(complaint)) }
+    unsafe fn call(cell: RawCell, report: &mut Report) -> Holds {
+        // SAFETY: the caller's promise. The closure has moved out before anything moves in.
+        unsafe {
+            match cell.content::<F>().read().run(report) {
+                Ok(value) => (cell.content::<T>().write(value), Holds::Value).1,
+                Err(again) => (cell.content::<F>().write(again), Holds::Closure).1,
+            }
+        }
     }
 }
 
@@ -107,7 +87,7 @@ pub(super) struct RawCell(NonNull<Header>);
 impl RawCell {
     /// Also returns the address of a cell that will probably be made a few after this, or 0.
     #[inline(always)]
-    pub fn new<F: FnOnce(&mut Complaint) -> T, T>(closure: F, state: u32) -> (Self, usize) {
+    pub fn new<F: Body<Output = T>, T>(closure: F, state: u32) -> (Self, usize) {
         let (memory, later) = Cell::<F, T>::VTABLE.supply.allocate();
         let header = Header {
             state: AtomicU32::new(state),
@@ -115,8 +95,7 @@ impl RawCell {
             deadline: AtomicU64::new(Moment::NEVER.0),
             vtable: &Cell::<F, T>::VTABLE,
             holds: UnsafeCell::new(Holds::Closure),
-            side_lock: Lock::new(()),
-            side: UnsafeCell::new(Side::default()),
+            side: Lock::new(Side::default()),
         };
         // SAFETY: the memory is fit for a `Cell`, and unused.
         unsafe { memory.cast().write(Holding { header, content: closure }) };
@@ -160,15 +139,20 @@ impl RawCell {
 
     /// Calls the closure, if it is still there, and keeps its value. A panic leaves nothing.
     #[inline(always)]
-    pub unsafe fn call(self, complaint: &mut Complaint) {
+    pub unsafe fn call(self, report: &mut Report) {
         // SAFETY: the closure is there, and is disowned before it is used.
         unsafe {
             if self.holds() == Holds::Closure {
                 self.hold(Holds::Nothing);
-                (self.header().vtable.call)(self, complaint);
-                self.hold(Holds::Value);
+                self.hold((self.header().vtable.call)(self, report));
             }
         }
+    }
+
+    #[inline(always)]
+    pub unsafe fn has_closure(self) -> bool {
+        // SAFETY: the right to the stage.
+        unsafe { self.holds() == Holds::Closure }
     }
 
     /// Drops what the stage holds, reporting an error, and leaves `error` in it, or nothing.
@@ -230,18 +214,9 @@ impl RawCell {
             if self.holds() != Holds::Nothing {
                 self.replace(None);
             }
-            let supply = &self.header().vtable.supply;
-            let Side { waker, extras } = self.header().side.with(|side| &*side);
-            if waker.is_some() || extras.is_some() || MODELLED {
-                self.drop_header();
-            }
+            let supply = self.header().vtable.supply;
+            self.0.drop_in_place();
             supply.free(self.0.cast());
         }
-    }
-
-    #[cold]
-    unsafe fn drop_header(self) {
-        // SAFETY: as for `free`.
-        unsafe { self.0.drop_in_place() }
     }
 }

@@ -25,14 +25,16 @@ const MAX_PATIENCE: u32 = 32;
 const MIN_TASKS: u64 = 16;
 /// Ticks with no backlog before threads are given back.
 const SLACK_TICKS: u32 = 10;
+/// Ticks in which no task finishes before that counts as a stall. One may be the host's.
+const STALL_TICKS: u32 = 2;
 
 /// The threads that keep `cpus` busy when tasks wait `wait_ratio` times as long as they compute.
-pub(in crate::pool) fn estimate(cpus: usize, wait_ratio: f64) -> usize {
+pub(crate) fn estimate(cpus: usize, wait_ratio: f64) -> usize {
     (cpus as f64 * (1.0 + wait_ratio)).round() as usize
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     pub min: usize,
     pub max: usize,
     pub cpus: usize,
@@ -40,7 +42,7 @@ pub(super) struct Bounds {
 
 /// One tick of a pool.
 #[derive(Clone, Copy)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     /// The threads allowed.
     pub size: usize,
     pub elapsed: Duration,
@@ -51,17 +53,19 @@ pub(super) struct Sample {
     pub wait_ratio: Option<f64>,
 }
 
-pub(super) struct Decision {
+pub(crate) struct Decision {
     pub size: usize,
     pub reason: Reason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reason {
+pub(crate) enum Reason {
     TryMore {
         estimate: Option<usize>,
     },
     TryFewer,
+    /// Tasks wait, none finishes, and the CPUs have time to spare.
+    Stalled,
     /// A trial gave this factor of the earlier throughput, which did not justify it.
     Unconfirmed {
         gain: f64,
@@ -82,6 +86,7 @@ impl fmt::Display for Reason {
                 write!(f, "tasks are waiting, and cpus * (1 + wait / compute) is {estimate}")
             }
             Self::TryMore { estimate: None } => f.write_str("tasks are waiting"),
+            Self::Stalled => f.write_str("tasks are waiting, none has finished, and CPUs are idle"),
             Self::TryFewer => f.write_str("checking whether fewer threads do as well"),
             Self::Unconfirmed { gain } => {
                 write!(f, "the last step changed throughput by {:+.0}%", (gain - 1.0) * 100.0)
@@ -108,7 +113,7 @@ struct Window {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Controller {
+pub(crate) struct Controller {
     window: Window,
     /// Tasks to leave out, with the rest of their tick, because they straddle a change of size.
     settling: u64,
@@ -124,6 +129,7 @@ pub(super) struct Controller {
     /// From the wait ratio of the last window.
     estimate: Option<usize>,
     slack_ticks: u32,
+    stalled_ticks: u32,
     busiest: usize,
 }
 
@@ -158,6 +164,9 @@ impl Controller {
 
     fn under_load(&mut self, bounds: Bounds, sample: Sample) -> Option<Decision> {
         (self.slack_ticks, self.busiest) = (0, 0);
+        if let Some(decision) = self.when_stalled(bounds, sample) {
+            return Some(decision);
+        }
         if self.settling > 0 {
             self.settling = self.settling.saturating_sub(sample.completed);
             return None;
@@ -180,6 +189,19 @@ impl Controller {
             Some(from) if now.size != from.size => self.judge(from, now, bounds),
             _ => self.hold(now, bounds),
         }
+    }
+
+    /// Threads that hang, or tasks that take many ticks, give no throughput to go by. But while the
+    /// CPUs are idle, another thread costs little and may be all that the queue needs.
+    fn when_stalled(&mut self, bounds: Bounds, sample: Sample) -> Option<Decision> {
+        self.stalled_ticks = if sample.completed == 0 { self.stalled_ticks + 1 } else { 0 };
+        let useful = sample.wait_ratio.map_or(bounds.max, |ratio| estimate(bounds.cpus, ratio));
+        let size = (2 * sample.size).min(useful).min(bounds.max);
+        if self.stalled_ticks < STALL_TICKS || sample.active < sample.size || size <= sample.size {
+            return None;
+        }
+        *self = Self { wait_ratio: self.wait_ratio, ..Self::default() };
+        Some(Decision { size, reason: Reason::Stalled })
     }
 
     fn hold(&mut self, now: Point, bounds: Bounds) -> Option<Decision> {

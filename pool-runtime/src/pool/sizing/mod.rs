@@ -1,87 +1,70 @@
-//! `growth: auto`: measures a pool, and applies what the controller decides.
+//! `growth: auto`: from a pool's counts, tick by tick, to the threads that it should be allowed.
 
 mod controller;
 #[cfg(all(test, not(any(pool_loom, pool_shuttle))))]
 mod simulation;
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-pub(super) use controller::estimate;
-use controller::{Bounds, Controller, Sample};
+pub(crate) use controller::{Bounds, estimate};
+use controller::{Controller, Sample};
 
-use super::activity::Usage;
-use super::{Engine, EventKind, Resize};
+use super::metrics::Stats;
 use crate::sync::Moment;
 
-pub(super) const TICK: Duration = Duration::from_millis(100);
+pub(crate) const TICK: Duration = Duration::from_millis(100);
 /// The workers whose times are read. Each costs a few system calls.
-pub(super) const WORKERS_READ: usize = 16;
-const RESIZES_KEPT: usize = 32;
+pub(crate) const WORKERS_READ: usize = 16;
 
-/// The controller, and the pool's counts at the last tick.
-pub(super) struct Sizer {
+/// A pool as it is at one tick.
+pub(crate) struct Reading<'a> {
+    pub at: Moment,
+    pub stats: &'a Stats,
+    /// The threads allowed.
+    pub size: usize,
+    /// Whether tasks could start if there were a thread for them.
+    pub is_backlogged: bool,
+    pub wait_ratio: Option<f64>,
+}
+
+/// The controller, and what it needs of the last tick. That is `None` while the pool is idle.
+#[derive(Default)]
+pub(crate) struct Sizer {
     controller: Controller,
+    last: Option<Tick>,
+}
+
+struct Tick {
     at: Moment,
     completed: u64,
     turned_away: u64,
 }
 
-impl Engine {
-    /// One tick. Returns false if the pool has been idle since the last, and ticks may stop.
-    pub(super) fn resize(self: &Arc<Self>, sizer: &mut Option<Sizer>) -> bool {
-        let (stats, now) = (self.stats(), self.clock.now());
+impl Sizer {
+    /// Whether it wants another tick.
+    pub fn is_active(&self) -> bool {
+        self.last.is_some()
+    }
+
+    /// A new size and the reason for it, if there should be one.
+    pub fn tick(&mut self, bounds: Bounds, reading: &Reading<'_>) -> Option<(usize, String)> {
+        let Reading { at, stats, size, is_backlogged, wait_ratio } = *reading;
         let turned_away = stats.outcomes().ended() - stats.completed - stats.cancelled;
-        let state = self.state.lock();
-        let seats: Vec<_> = state.seats.iter().take(WORKERS_READ).cloned().collect();
-        let bounds = Bounds { min: stats.core.max(1), max: stats.max, cpus: state.spec().cpus };
-        let (size, backlog) = (state.ceiling, state.backlog() + stats.blocked);
-        drop(state);
-        let wait_ratio = Usage::ratio(seats.iter().filter_map(|seat| seat.recent_usage()));
-        let current = Sizer {
-            controller: Controller::default(),
-            at: now,
-            completed: stats.completed,
-            turned_away,
-        };
-        let Some(last) = sizer.replace(current) else { return true };
+        let last = self.last.replace(Tick { at, completed: stats.completed, turned_away })?;
         let sample = Sample {
             size,
-            elapsed: now - last.at,
+            elapsed: at - last.at,
             completed: stats.completed - last.completed,
             active: stats.active,
-            backlogged: backlog > 0 || turned_away > last.turned_away,
+            backlogged: is_backlogged || turned_away > last.turned_away,
             wait_ratio,
         };
         if sample.completed == 0 && sample.active == 0 {
-            *sizer = None;
-            self.set_ceiling(size, bounds.min, "the pool is idle".to_owned());
-            return false;
+            *self = Self::default();
+            return Some((bounds.min, "the pool is idle".to_owned()));
         }
-        let (controller, decision) = last.controller.next(bounds, sample);
-        sizer.iter_mut().for_each(|sizer| sizer.controller = controller);
-        if let Some(decision) = decision {
-            self.set_ceiling(size, decision.size, decision.reason.to_string());
-        }
-        true
-    }
-
-    fn set_ceiling(self: &Arc<Self>, from: usize, to: usize, reason: String) {
-        let mut state = self.state.lock();
-        let spec = state.spec();
-        // The pool may have been reconfigured since it was measured.
-        let allowed =
-            spec.growth == crate::spec::Growth::Auto && (spec.core..=spec.max).contains(&to);
-        if from == to || state.ceiling != from || !allowed {
-            return;
-        }
-        state.ceiling = to;
-        if state.resizes.len() == RESIZES_KEPT {
-            state.resizes.remove(0);
-        }
-        let message = format!("{from} -> {to} threads: {reason}");
-        state.resizes.push(Resize { at: SystemTime::now(), from, to, reason });
-        self.review(state);
-        self.emit(EventKind::Resized, None, message);
+        let decision;
+        (self.controller, decision) = self.controller.next(bounds, sample);
+        decision.map(|decision| (decision.size, decision.reason.to_string()))
     }
 }

@@ -1,233 +1,189 @@
 //! A worker that has no task.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CROWD_CHECK, Taken, Worker};
-use crate::platform;
-use crate::pool::PoolState;
-use crate::pool::activity::Seat;
-use crate::pool::ready::{Hold, Source};
-use crate::pool::sampling::{SLOW_TASK, Stamp};
-use crate::pool::state::{Mark, Scout, State};
+use super::Worker;
+use crate::pool::backlog::{Deque, Head, Taken};
+use crate::pool::engine::{Locked, State};
+use crate::pool::metrics::{PoolState, note_activity};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Clock, Guard, MODELLED, Moment, Pace, cpus, credit_yield};
-use crate::task::Job;
+use crate::sync::{MODELLED, Moment, Pace, cpus};
+use crate::task::{Job, cache};
 
-/// Tasks this short are finished soonest by the workers already awake: another would only fight
-/// them for the queue.
-const TINY_TASK: Duration = Duration::from_nanos(150);
-/// About what it costs to wake a thread.
+/// About what it costs to wake a thread. Tasks longer than this are worth several wake-ups at once.
 const WAKING: Duration = Duration::from_micros(2);
-/// How long a scout stands by before it checks on such workers again: at first, and at most.
-const STAND_BY: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(400)];
-
-/// How many workers to wake at once for tasks of this length. A chain of scouts, each woken by
-/// the last, would mostly share one CPU.
-fn fan_out(task: Duration) -> usize {
-    match task {
-        _ if task >= SLOW_TASK => usize::MAX,
-        _ if task >= WAKING => 2 * cpus(),
-        _ => 0,
-    }
-}
-
-impl Mark {
-    /// Whether this many workers have done only tiny tasks since `earlier`.
-    fn is_brisk(self, earlier: Self, workers: usize) -> bool {
-        let finished = u32::try_from(self.finished - earlier.finished).unwrap_or(u32::MAX);
-        workers > 0 && (self.at - earlier.at) * (workers.min(cpus()) as u32) < TINY_TASK * finished
-    }
-}
+/// How long a pool is idle before it gives back the memory of a burst.
+const TRIM_AFTER: Duration = Duration::from_millis(100);
 
 impl Worker {
-    fn now(&self) -> Mark {
-        Mark { at: Clock::System.now(), finished: self.engine.progress.finished() }
-    }
-
-    /// Has this worker stop after its next task, if it shares a stream of tiny ones with another.
-    #[cold]
-    pub(super) fn check_crowding(&self) {
-        let now = self.now();
-        let shared = |last: &Mark| now.finished - last.finished > CROWD_CHECK as u64 * 5 / 4;
-        let last = self.mark.replace(Some(now)).filter(|_| self.streak.get() > CROWD_CHECK);
-        if let Some(last) = last.filter(|last| shared(last) && now.is_brisk(*last, 2)) {
-            self.crowding_since.set(Some(last));
-            self.reviewed.set(0);
-        }
-    }
-
-    /// Takes a task from the queue, if there is one.
-    pub(super) fn poll(&self, taken: &mut Taken) -> bool {
-        taken.stamp = match &self.source {
-            Source::Fifo(reader) => reader.lock().take_into(&mut taken.job, || false),
-            Source::Sorted(sorter) => sorter.lock().take_into(&mut taken.job, || false),
-        };
-        taken.job.is_some()
-    }
-
-    fn poll_or_steal(&self, taken: &mut Taken) -> bool {
-        if !self.poll(taken) && self.engine.steals() {
-            *taken = Taken { job: self.engine.steal(), stamp: Stamp::NONE };
-        }
-        taken.job.is_some()
-    }
-
-    /// Finds the next task, sleeping if need be. Returns false if the worker has retired instead.
-    pub(super) fn search(&self, taken: &mut Taken) -> bool {
-        // The destructor of an unread result may have forked after the worker counted as free.
-        if let Some(fork) = self.seat.forks.pop() {
-            self.engine.state.lock().accepted += 1;
-            *taken = Taken { job: Some(fork), stamp: Stamp::NONE };
-            return true;
-        }
-        let streak = self.streak.take();
-        if self.is_reviewed() && (self.poll_or_steal(taken) || self.spin(streak, taken)) {
-            return true;
-        }
+    /// Finds the next task, sleeping if need be. `None` if the worker has retired instead.
+    pub(super) fn search(&self) -> Option<Taken> {
         let mut idle_since = None;
-        while self.rest(&mut idle_since) {
-            if self.poll_or_steal(taken) {
-                self.spinner.woke();
-                if self.is_scout.replace(false) {
-                    let mut state = self.engine.state.lock();
-                    state.scout = None;
-                    self.engine.call_thief_or_settle(state);
-                }
-                return true;
+        loop {
+            if self.is_reviewed()
+                && let Some(taken) = self.look_and_spin()
+            {
+                return Some(taken);
+            }
+            if let Break(taken) = self.rest(&mut idle_since) {
+                return taken;
             }
         }
-        false
+    }
+
+    fn look_and_spin(&self) -> Option<Taken> {
+        let engine = &self.engine;
+        let mut head = engine.source.lock();
+        if let Some(taken) = head.take() {
+            self.streak.set(self.streak.get() + 1);
+            return Some(self.unlock_with(head, taken));
+        }
+        let mut next_slot = head.next_slot();
+        drop(head);
+        let deques = engine.stealing.is_in_use().then(|| engine.stealing.all());
+        let steal = || {
+            self.deque
+                .pop()
+                .or_else(|| self.steal(deques.as_deref()?))
+                .map(|job| self.count_fork(job))
+        };
+        let stolen = steal();
+        if stolen.is_some() || MODELLED {
+            return stolen;
+        }
+
+        let poll = || {
+            if next_slot.as_ref().is_none_or(|slot| slot.has_been_filled()) {
+                let mut head = engine.source.lock();
+                match head.take() {
+                    Some(taken) => return Some(self.unlock_with(head, taken)),
+                    None => next_slot = head.next_slot(),
+                }
+            }
+            steal()
+        };
+        // The other CPUs are left to those who have something to do.
+        let may_spin = engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2);
+        let taken = may_spin.then(|| self.spinner.spin(self.pace(), poll)).flatten();
+        taken.iter().for_each(|taken| taken.job.prefetch());
+        engine.spinners.fetch_sub(1, Relaxed);
+        engine.source.prefetch();
+        taken
+    }
+
+    #[inline]
+    fn unlock_with(&self, mut head: Head<'_>, taken: Taken) -> Taken {
+        let needs_settling = head.needs_settling();
+        drop(head);
+        if needs_settling {
+            self.settle();
+        }
+        taken
     }
 
     /// Expects as many tasks as have come since the last spin.
-    fn pace(&self, streak: usize) -> Pace {
-        let finished = self.engine.progress.finished();
+    fn pace(&self) -> Pace {
+        let (finished, streak) = (self.engine.source.finished(), self.streak.take());
         let one_at_a_time = finished - self.finished_at_spin.replace(finished) == 1;
         if one_at_a_time { Pace::EAGER } else { Pace::trailing(2 * streak) }
     }
 
-    fn spin(&self, streak: usize, taken: &mut Taken) -> bool {
-        if MODELLED {
-            return false;
-        }
-        if streak > CROWD_CHECK {
-            credit_yield(streak);
-        }
-        let pace = self.pace(streak);
-        let poll = || self.poll_or_steal(taken).then_some(());
-        if self.engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2) {
-            self.spinner.spin(pace, poll);
-        } else {
-            self.spinner.step_aside(pace, poll);
-        }
-        taken.job.iter().for_each(Job::prefetch);
-        self.engine.spinners.fetch_sub(1, Relaxed);
-        // The submitter has just read this, to see whether we were free.
-        platform::prefetch_for_write(&*self.engine.progress);
-        taken.job.is_some()
+    /// Takes the oldest fork of another worker, beginning with the one after this.
+    fn steal(&self, deques: &[Arc<Deque>]) -> Option<Job> {
+        let own = deques.iter().position(|deque| Arc::ptr_eq(deque, &self.deque)).unwrap_or(0);
+        deques[own..].iter().chain(&deques[..own]).find_map(|deque| deque.steal())
     }
 
-    /// Sleeps until there may be a task. Returns false if the worker has retired instead.
-    fn rest(&self, idle_since: &mut Option<Moment>) -> bool {
+    /// Counts this worker as busy with a fork, and calls a thief for any others.
+    fn count_fork(&self, job: Job) -> Taken {
+        let mut state = self.engine.lock();
+        state.backlog.count_direct();
+        self.engine.settle(state);
+        Taken::direct(job)
+    }
+
+    /// Sleeps until there is a task, or the worker retires. Continues if it should search again.
+    fn rest(&self, idle_since: &mut Option<Moment>) -> ControlFlow<Option<Taken>> {
         let engine = &self.engine;
-        self.tallies.flush(engine);
-        let mut state = engine.state.lock();
+        self.tallies.flush(engine.signals.timings.load(Relaxed));
+        let mut state = engine.lock();
+        let mut may_trim = true;
         loop {
             self.reviewed.set(engine.signals.review.load(Relaxed));
-            let outdated = !Arc::ptr_eq(&self.setup, &state.setup)
+            let is_outdated = !Arc::ptr_eq(&self.setup, &state.setup)
                 && !self.setup.has_same_threads(&state.setup);
-            if outdated || state.threads > state.ceiling {
-                return self.retire(state, outdated);
+            if is_outdated || state.roster.threads() > state.roster.ceiling {
+                return self.retire(state, is_outdated);
             }
-            let crowding = self.crowding_since.take().filter(|_| state.phase == PoolState::Running);
-            if let (Some(since), None) = (crowding, state.scout) {
-                state.scout = Some(Scout::new(&self.parker, since));
-                state = self.become_scout(state);
-                continue;
+            let taken = engine.source.lock().take();
+            if taken.is_some() {
+                engine.settle(state);
+                return Break(taken);
             }
-            let leaves_it_to_others = crowding.is_some() && state.awake() > 2;
-            if state.ready.len() > 0 && !leaves_it_to_others {
-                return true;
+            if engine.stealing.is_in_use() && engine.stealing.has_forks_after_asking() {
+                return Continue(());
             }
-            state.refresh(&engine.progress);
-            let spec = state.spec();
-            let mortal = state.threads > spec.core || spec.core_timeout;
-            let mut since = || *idle_since.get_or_insert_with(|| engine.clock.now());
-            let deadline = if mortal { since() + spec.keep_alive } else { Moment::NEVER };
-            if self.engine.steals() && engine.has_forks_after_asking(&state) {
-                return true;
-            }
-            if engine.clock.has_reached(deadline)
-                || (state.phase != PoolState::Running && !state.expects_work())
-            {
+            state.backlog.refresh();
+            let retires_at = self.retires_at(&state, idle_since);
+            let is_closing = state.phase != PoolState::Running && !engine.expects_work(&state);
+            if is_closing || engine.clock.has_reached(retires_at) {
                 return self.retire(state, false);
             }
-            if self.is_scout.replace(false) {
-                state.scout = None;
-            }
+            // Without its timer thread, the pool's workers keep its time.
+            let stands_in_until =
+                state.timers.thread_retry().map(|at| at.min(engine.next_timer(&mut state)));
+
             if let Some(time) = self.tallies.last_run_time() {
-                state.fan_out = fan_out(time);
+                state.roster.fan_out = if time >= WAKING { 2 * cpus() } else { 0 };
             }
-            state.sleepers.push(self.parker.clone());
-            if state.awake() == 0 {
-                state.ready.trim();
-                state.sampler = engine.new_sampler();
+            state.roster.fall_asleep(&self.parker);
+            if state.roster.awake() == 0 {
+                engine.resample(&mut state);
             }
-            if state.watchers.is_empty() && state.blocked.is_empty() {
-                drop(state)
-            } else {
-                engine.settle_with_spare_worker(state)
-            }
-            self.seat.while_idle(|| engine.clock.park_until(&self.parker, deadline));
-            state = engine.state.lock();
-            match state.sleepers.iter().rposition(|sleeper| Arc::ptr_eq(sleeper, &self.parker)) {
-                Some(index) => drop(state.sleepers.remove(index)),
-                None => state = self.become_scout(state),
+            let trims = std::mem::take(&mut may_trim)
+                && (state.backlog.has_excess() || cache::has_excess());
+            engine.settle(state);
+            let until = retires_at.min(stands_in_until.unwrap_or(Moment::NEVER));
+            self.activity.while_idle(|| {
+                engine.clock.park_at_most(&self.parker, until, trims.then_some(TRIM_AFTER))
+            });
+
+            state = engine.lock();
+            let was_last = state.roster.awake() == 0;
+            if state.roster.wake_up(&self.parker) {
+                state.roster.arrive();
+                note_activity();
+                may_trim = true;
+            } else if (trims && was_last) || stands_in_until.is_some() {
+                state.backlog.trim();
+                drop(state);
+                cache::trim();
+                self.settle();
+                state = engine.lock();
             }
         }
     }
 
-    /// If it is the scout, takes up the role, and stands by while the others keep up with a stream of tiny tasks.
-    /// As long as it does, nobody pays for waking anyone.
-    fn become_scout<'a>(&'a self, mut state: Guard<'a, State>) -> Guard<'a, State> {
-        self.is_scout
-            .set(state.scout.is_some_and(|it| it.parker == Arc::as_ptr(&self.parker).addr()));
-        let mut nap = STAND_BY[0];
-        while let Some(scout) = state.scout.filter(|_| self.is_scout.get() && !MODELLED) {
-            let now = self.now();
-            if !now.is_brisk(scout.since, state.awake() - 1) {
-                break;
-            }
-            state.scout = Some(Scout { since: now, ..scout });
-            drop(state);
-            self.seat.while_idle(|| std::thread::sleep(nap));
-            nap = STAND_BY[1].min(2 * nap);
-            state = self.engine.state.lock();
+    fn retires_at(&self, state: &State, idle_since: &mut Option<Moment>) -> Moment {
+        let (spec, threads) = (state.spec(), state.roster.threads());
+        let is_timekeeper = threads == 1 && state.timers.thread_retry().is_some();
+        if is_timekeeper || (threads <= spec.core && !spec.core_timeout) {
+            return Moment::NEVER;
         }
-        state
+        *idle_since.get_or_insert_with(|| self.engine.clock.now()) + spec.keep_alive
     }
 
-    fn retire(&self, mut state: Guard<'_, State>, replace: bool) -> bool {
-        if self.is_scout.get() {
-            state.scout = None;
-        }
-        state.vacate(&self.seat);
-        let replace = replace && state.spec().prestart;
-        self.engine.settle_with_spare_worker(state);
-        if replace {
+    fn retire(&self, mut state: Locked<'_>, is_replaced: bool) -> ControlFlow<Option<Taken>> {
+        self.engine.strike_off(&mut state, &self.activity);
+        state.roster.retire();
+        state.backlog.trim();
+        let is_replaced = is_replaced && state.spec().prestart;
+        self.engine.settle(state);
+        if is_replaced {
             self.engine.prestart();
         }
-        false
-    }
-}
-
-impl State {
-    /// Stops counting a worker as one of the pool's threads.
-    pub fn vacate(&mut self, seat: &Arc<Seat>) {
-        self.threads -= 1;
-        self.submitted += seat.forks.pushed();
-        self.seats.retain(|other| !Arc::ptr_eq(other, seat));
-        self.ready.trim();
+        Break(None)
     }
 }

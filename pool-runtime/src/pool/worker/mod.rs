@@ -1,175 +1,219 @@
-//! A worker's life: `idle` finds a task, sleeps and retires, `busy` runs it, and `observe` times
-//! it. The rules that they follow are in `state`.
+//! A worker's life: `idle` finds a task, sleeps and retires, and `run` runs a task and ends it. The
+//! rules for waking and retiring are in `engine`.
 
-mod busy;
+mod help;
 mod idle;
-mod observe;
+mod retry;
+mod run;
+mod running;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::io;
 use std::sync::Arc;
 
-use super::activity::Seat;
-use super::home::{Home, Homes};
-use super::launch::Launch;
-use super::ready::Source;
-use super::sampling::Stamp;
-use super::state::Mark;
-use super::tally::Tallies;
-use super::{Engine, Setup};
-use crate::report;
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Parker, Scoped, Spinner, per_thread};
-use crate::task::{CellRef, Job, MakeJob, Site, Sole};
+pub(crate) use help::{Help, Helped, help};
+pub use retry::Retry;
+pub(crate) use run::{caller_depth, run_on_caller};
+pub use running::{Cancelled, cancelled, sleep};
 
-/// A worker checks whether it is needed after each this many tasks in a row.
-const CROWD_CHECK: usize = 1024;
+use super::backlog::{Deque, Taken};
+use super::engine::{Engine, EngineRef, Launch, Setup};
+use super::metrics::{Activity, Tallies, Tally, note_activity};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{Moment, Parker, Scoped, Spinner, per_thread};
+use crate::task::{Job, Site, cache};
+use crate::{report, unwind};
+
+/// Further forks go to the pool's queue, and so meet its capacity and rejection policy.
+const MOST_FORKS: usize = 1024;
+/// After this many forks in a row a worker looks at the queue, so that it cannot starve that. It is
+/// prime, so that it does not fall in step with a program's own rhythm.
+const FORKS_A_TURN: u32 = 61;
 
 per_thread! {
     static CURRENT: Scoped<Worker> = Scoped::new();
 }
 
-pub(super) struct Worker {
+pub(crate) struct Worker {
     pub engine: Arc<Engine>,
-    pub homes: Homes,
-    pub seat: Arc<Seat>,
+    /// The same engine, for the handles of tasks that this worker submits.
+    pub home: Arc<EngineRef>,
+    pub activity: Arc<Activity>,
+    pub deque: Arc<Deque>,
     /// What the worker was started under.
     setup: Arc<Setup>,
-    source: Source,
     parker: Arc<Parker>,
     spinner: Spinner,
     tallies: Tallies,
-    has_hooks: bool,
-    is_scout: Cell<bool>,
+    /// The lanes whose permits the tasks nested inside its outermost one hold.
+    nested_permits: RefCell<Vec<u32>>,
     /// Tasks found waiting since the queue was last empty.
     streak: Cell<usize>,
     /// How many tasks the pool had finished when this worker last spun.
     finished_at_spin: Cell<u64>,
-    /// The pool's progress when the streak last reached a multiple of `CROWD_CHECK`.
-    mark: Cell<Option<Mark>>,
-    /// The start of a stretch in which it was only getting in another worker's way.
-    crowding_since: Cell<Option<Mark>>,
-    /// The last value of `Signals::review` acted on, or 0 to ask for a review.
+    forks_in_a_row: Cell<u32>,
+    /// The id of the last task that came with no stamp.
+    last_direct: Cell<u64>,
+    /// The last value of `Signals::review` acted on.
     reviewed: Cell<u64>,
 }
 
 /// Calls `act` if this thread is one of `engine`'s workers.
 #[inline(always)]
-pub(super) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> Option<R> {
-    with_any(
-        #[inline(always)]
-        |worker| match worker {
-            Some(worker) if worker.serves(engine) => Some(act(worker)),
-            _ => None,
-        },
-    )
+pub(crate) fn with<R>(engine: &Arc<Engine>, act: impl FnOnce(&Worker) -> R) -> Option<R> {
+    Scoped::get(&CURRENT, |worker| worker.filter(|it| Arc::ptr_eq(&it.engine, engine)).map(act))
 }
 
+/// In a forked child, the thread that forked is no longer its pool's worker.
 #[inline(always)]
-pub(super) fn with_any<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
-    Scoped::get(&CURRENT, act)
+pub(crate) fn with_any<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
+    Scoped::get(&CURRENT, |worker| act(worker.filter(|it| it.engine.is_ours())))
 }
 
-pub(super) fn is_current(engine: &Arc<Engine>) -> bool {
+#[inline]
+pub(crate) fn is_current(engine: &Arc<Engine>) -> bool {
     with(engine, |_| ()).is_some()
 }
 
-pub(super) fn current_engine() -> Option<Arc<Engine>> {
+pub(crate) fn is_worker() -> bool {
+    with_any(|worker| worker.is_some())
+}
+
+pub(crate) fn current_engine() -> Option<Arc<Engine>> {
     with_any(|worker| Some(worker?.engine.clone()))
 }
 
-/// Takes a task for this thread, if it is a worker of this work-stealing pool and has room.
+/// Keeps a task for this thread, if it is a worker of the pool and the task may bypass the backlog.
 /// Otherwise returns it.
-#[inline(always)]
-pub(super) fn fork<J: MakeJob>(engine: &Arc<Engine>, job: J) -> Option<J> {
-    with_any(
-        #[inline(always)]
-        |worker| match worker.filter(|worker| worker.serves(engine)) {
-            Some(worker) => worker.seat.forks.push(engine, job),
-            None => Some(job),
-        },
-    )
-}
-
-/// Runs an awaited task on this thread, if it is a worker of the task's pool and no promised
-/// order forbids it. Returns whether it tried.
 #[inline]
-pub(super) fn help(engine: &Arc<Engine>, site: &'static Site, cell: &CellRef) -> bool {
-    with(engine, |worker| worker.help(site, cell)) == Some(true)
-}
-
-/// As `help`, for the usual join of a fork: by its own worker, with nothing else attached to it.
-/// Returns whether it was that, and has run.
-#[inline(never)]
-pub(super) fn join_fork(handle: Sole<'_>) -> bool {
-    with_any(|worker| worker.is_some_and(|worker| worker.join_fork(handle)))
-}
-
-/// Keeps the home of a fork that this worker has joined, for its next one.
-#[inline(never)]
-pub(super) fn take_back(home: Home) {
-    with_any(|worker| worker.map(|worker| worker.homes.take_back(home)));
+pub(crate) fn fork(engine: &Arc<Engine>, job: Job, is_unlimited: bool) -> Option<Job> {
+    Scoped::get(&CURRENT, |worker| {
+        let has_room = |worker: &&Worker| is_unlimited || worker.deque.len() < MOST_FORKS;
+        let worker = worker.filter(|it| Arc::ptr_eq(&it.engine, engine)).filter(has_room);
+        let (Some(worker), true) =
+            (worker, engine.signals.may_fork.load(Relaxed) && !job.has_lane())
+        else {
+            return Some(job);
+        };
+        let start_by = job.start_by();
+        worker.deque.push(job);
+        let expires_first =
+            start_by != Moment::NEVER && start_by.0 < engine.signals.next_expiry.load(Relaxed);
+        if engine.stealing.wants_thief() || expires_first {
+            engine.call_thief(start_by);
+        }
+        None
+    })
 }
 
 /// The whole life of a worker.
-pub(super) fn run(engine: &Arc<Engine>, name: String, launch: Launch) {
+pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
     engine.baseline.apply(&engine.name, Some(&launch.setup.spec.threads));
-    let seat = Arc::new(Seat::new(name));
-    let mut state = engine.state.lock();
-    state.seats.push(seat.clone());
-    let source = state.ready.source();
-    drop(state);
     let worker = Worker {
         engine: engine.clone(),
-        homes: Homes::new(engine),
-        seat,
+        home: EngineRef::new(engine),
+        activity: Arc::new(Activity::new(name)),
+        deque: engine.stealing.enrol(),
         setup: launch.setup,
-        source,
         parker: Parker::new(),
         spinner: Spinner::new(),
-        tallies: Tallies::default(),
-        has_hooks: !engine.hooks.is_empty(),
-        is_scout: Cell::new(false),
+        tallies: Tallies::new(launch.number),
+        nested_permits: RefCell::default(),
         streak: Cell::new(0),
         finished_at_spin: Cell::new(0),
-        mark: Cell::new(None),
-        crowding_since: Cell::new(None),
-        reviewed: Cell::new(0),
+        forks_in_a_row: Cell::new(0),
+        // Apart from every stamp, and from the ids of other workers.
+        last_direct: Cell::new(1 << 63 | launch.number << 40),
+        reviewed: Cell::new(u64::MAX),
     };
-    for hooks in &engine.hooks {
-        report::contain("a `thread_start` hook", || hooks.thread_start(&engine.name));
+    engine.lock().roster.enrol(worker.activity.clone(), worker.deque.clone());
+    let set_up = || engine.hooks.iter().for_each(|hooks| hooks.thread_start(&engine.name));
+    if let Err(panic) = unwind::catch(set_up) {
+        engine.strike_off(&mut engine.lock(), &worker.activity);
+        let error = io::Error::other(format!("its `thread_start` hook panicked: {panic}"));
+        return engine.fail_start(launch.first, &error);
     }
-    CURRENT.with(|current| current.set(&worker, || worker.work(launch.first)));
+    engine.lock().roster.failures = 0;
+    note_activity();
+    cache::share_surplus();
+    CURRENT.with(|current| current.set(&worker, || worker.run_tasks(launch.first)));
+    if !engine.is_ours() {
+        // A task has forked, and returned in the child. The rest are the parent's to run.
+        return std::mem::forget(worker);
+    }
     for hooks in &engine.hooks {
         report::contain("a `thread_stop` hook", || hooks.thread_stop(&engine.name));
     }
     drop(worker);
-    let mut state = engine.state.lock();
-    state.live -= 1;
+    cache::trim();
+    let mut state = engine.lock();
+    state.roster.live -= 1;
     engine.settle(state);
 }
 
-/// The task that a worker has taken. It is run where it lies: moving it costs more than that.
-struct Taken {
-    job: Option<Job>,
-    stamp: Stamp,
-}
-
 impl Worker {
-    fn work(&self, first: Option<Job>) {
-        let mut taken = Taken { job: first, stamp: Stamp::NONE };
-        let mut shown = None;
-        while taken.job.is_some() || self.search(&mut taken) {
-            let Some(site) = taken.job.as_ref().map(Job::site) else { continue };
-            if shown.replace(std::ptr::from_ref(site)) != Some(site) {
-                self.seat.set_function(site.name());
+    fn run_tasks(&self, first: Option<Job>) {
+        let mut next = first.map(Taken::direct);
+        let mut shown: Option<(&Site, std::rc::Rc<Tally>)> = None;
+        while let Some(taken) = next.or_else(|| self.search()) {
+            let site = taken.job.site;
+            shown.take_if(|(other, _)| !std::ptr::eq(*other, site));
+            let (_, tally) = shown.get_or_insert_with(|| {
+                self.activity.set_function(site.name());
+                (site, self.tallies.of(&self.engine.ledger, site))
+            });
+            let ended = self.run_outermost(tally, taken);
+            if !self.engine.is_ours() {
+                return std::mem::forget(ended);
             }
-            self.run_series(&self.tallies.of(&self.engine, site), &mut taken);
+            next = self.finish(tally, ended);
         }
     }
 
+    /// Counts this worker as free, resolves its task, and takes the next if that is at hand. One
+    /// hold of the queue's lock usually does it all.
     #[inline(always)]
-    fn serves(&self, engine: &Arc<Engine>) -> bool {
-        Arc::ptr_eq(&self.engine, engine)
+    fn finish(&self, tally: &Tally, mut ended: run::Ended) -> Option<Taken> {
+        // A worker that has a fork to go on with is not free.
+        if self.deque.len() > 0
+            && !ended.has_permits()
+            && let Some(fork) = self.next_fork()
+        {
+            ended.count(tally);
+            ended.resolve();
+            return Some(Taken::direct(fork));
+        }
+        self.engine.source.prefetch();
+        let mut head = self.engine.source.lock();
+        head.finish(ended.extras());
+        ended.count(tally);
+        // No task is taken while user code has still to run, since that may take any time.
+        let next = (ended.is_quiet() && self.is_reviewed()).then(|| head.take()).flatten();
+        let needs_settling = head.needs_settling();
+        drop(head);
+        if needs_settling {
+            self.settle();
+        }
+        ended.resolve();
+        self.streak.set(self.streak.get() + usize::from(next.is_some()));
+        next
+    }
+
+    fn next_fork(&self) -> Option<Job> {
+        self.forks_in_a_row.set((self.forks_in_a_row.get() + 1) % FORKS_A_TURN);
+        let yields = self.forks_in_a_row.get() == 0 && self.engine.source.lock().may_have_next();
+        (!yields && self.is_reviewed()).then(|| self.deque.pop())?
+    }
+
+    /// Settles the pool, and stands in for its timer thread if that could not be started.
+    #[cold]
+    fn settle(&self) {
+        let state = self.engine.lock();
+        if state.timers.thread_retry().is_none() {
+            return self.engine.settle(state);
+        }
+        drop(state);
+        self.engine.fire_timers();
     }
 
     /// Whether nothing has changed that could make this worker unwanted.
@@ -177,4 +221,23 @@ impl Worker {
     fn is_reviewed(&self) -> bool {
         self.reviewed.get() == self.engine.signals.review.load(Relaxed)
     }
+
+    fn is_asked_to_stop(&self) -> bool {
+        self.engine.signals.stopping.load(Relaxed) || self.activity.is_asked_to_stop()
+    }
+
+    /// The lanes whose permits the tasks on this thread's stack hold.
+    pub fn permits(&self) -> Vec<u32> {
+        self.activity
+            .lanes()
+            .into_iter()
+            .flatten()
+            .chain(self.nested_permits.borrow().iter().copied())
+            .collect()
+    }
+}
+
+/// Whether this thread may be driving futures, and so is better not held up.
+pub(crate) fn is_async_caller() -> bool {
+    !is_worker() && crate::task::runtime::Runtime::current().is_some()
 }

@@ -104,10 +104,11 @@ fn at_exit() {
 
 /// Has the pool carry on without this thread, if it is a worker.
 fn leave_pool() {
-    if let Some(leave) = pool::leave_pool_for_exit() {
+    if let Some(engine) = pool::current_engine() {
         // Others may be waiting for this thread's task.
         limit_exit_hook();
-        aside(leave);
+        let thread = crate::platform::OsThread::current();
+        aside(|| _ = engine.write_off(thread));
     }
 }
 

@@ -1,0 +1,21 @@
+//! Counts, timings and events, and the snapshots that show them.
+
+mod activity;
+mod counter;
+mod events;
+mod histogram;
+mod ledger;
+mod sampling;
+mod snapshot;
+mod tally;
+
+pub(crate) use activity::{Activity, Usage};
+pub(crate) use counter::Counter;
+pub use events::{Event, EventKind};
+pub(crate) use events::{Events, Listener, note_activity, notify_when_active};
+pub use histogram::Histogram;
+pub(crate) use ledger::{Count, Ledger};
+pub(crate) use sampling::{Sampler, Stamp};
+pub(crate) use snapshot::Gauges;
+pub use snapshot::{FunctionStats, Outcomes, PoolState, Resize, Stats, Status, WorkerStatus};
+pub(crate) use tally::{Tallies, Tally};

@@ -1,0 +1,75 @@
+//! The one way into a pool.
+//!
+//! `options` turns what is said about a task into data on it. `admission` decides whether there is
+//! room, and `policy` what becomes of the task if there is none.
+
+mod admission;
+mod handler;
+mod options;
+mod policy;
+
+use std::sync::Arc;
+
+pub use options::Options;
+use options::Terms;
+
+use super::engine::{Engine, Pool};
+use super::worker;
+use crate::spec::Discipline;
+use crate::task::{Job, TaskError};
+
+/// Who submits.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caller {
+    /// A thread that gets no handle. It waits for room here, and is given any error.
+    Detached,
+    /// A thread that gets a handle, which holds any error and any wait for room.
+    Handle,
+    /// As `Handle`, but it must not be blocked, or made to run anything.
+    Future,
+}
+
+/// On success, the pool that has the task, if that is not the one it was given to.
+pub(crate) type Submitted = Result<Option<Pool>, TaskError>;
+
+#[inline(always)]
+pub(crate) fn submit(
+    pool: &Pool,
+    mut job: Job,
+    options: Option<&mut Options>,
+    caller: Caller,
+) -> Submitted {
+    let engine = pool.engine();
+    let terms = Terms::attach(engine, &mut job, options, caller);
+    let is_plain = terms.due.is_none() && terms.refusal.is_none();
+    if is_plain && (engine.discipline == Discipline::Stealing || terms.is_scoped) {
+        let Some(kept) = worker::fork(engine, job, terms.is_scoped) else { return Ok(None) };
+        job = kept;
+    }
+    let mut state = engine.lock();
+    state.submitted += 1;
+    if is_plain && state.is_sure_to_fit(&job) {
+        engine.enqueue(state, job);
+        return Ok(None);
+    }
+    Submission { pool, engine, terms: &terms, caller }.admit(state, job)
+}
+
+/// A task on its way into one pool, where that takes more than a look at a count.
+struct Submission<'a> {
+    pool: &'a Pool,
+    engine: &'a Arc<Engine>,
+    terms: &'a Terms,
+    caller: Caller,
+}
+
+impl Submission<'_> {
+    fn refuse(&self, job: Job, error: TaskError) -> Submitted {
+        if self.caller == Caller::Detached {
+            self.engine.abort_quietly(job, &error);
+            return Err(error);
+        }
+        self.engine.abort(job, error);
+        Ok(None)
+    }
+}

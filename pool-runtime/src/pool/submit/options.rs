@@ -1,0 +1,213 @@
+//! What can be said about one task, and how that becomes data that travels with it.
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use super::Caller;
+use crate::pool::engine::Engine;
+use crate::spec::Discipline;
+use crate::sync::Moment;
+use crate::task::{Block, Extras, Inherited, Job, Key, LaneKind, Reason, TaskError};
+
+/// One task's options, as `#[pooled]` and [`TaskBuilder`](crate::TaskBuilder) collect them.
+#[derive(Default)]
+pub struct Options {
+    priority: i32,
+    /// By `LaneKind`.
+    keys: [Option<Key>; 2],
+    delay: Duration,
+    queue_timeout: Option<Duration>,
+    timeout: Option<Duration>,
+    retries: bool,
+    /// When the run of a schedule falls due.
+    periodic: Option<Moment>,
+    is_scoped: bool,
+    waits_for_room: bool,
+}
+
+#[allow(missing_docs)] // Only generated code calls these; `TaskBuilder` has the documentation.
+impl Options {
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[inline]
+    pub fn priority(self, priority: impl Into<i32>) -> Self {
+        Self { priority: priority.into(), ..self }
+    }
+
+    #[inline]
+    pub fn key(mut self, key: impl Hash + Eq + Send + Sync + 'static) -> Self {
+        self.keys[LaneKind::Key as usize] = Some(Key::new(key));
+        self
+    }
+
+    #[inline]
+    pub fn tenant(mut self, tenant: impl Hash + Eq + Send + Sync + 'static) -> Self {
+        self.keys[LaneKind::Tenant as usize] = Some(Key::new(tenant));
+        self
+    }
+
+    #[inline]
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    #[inline]
+    pub fn queue_timeout(self, timeout: Duration) -> Self {
+        Self { queue_timeout: Some(timeout), ..self }
+    }
+
+    #[inline]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// The body is a [`Retry`](crate::__private::Retry).
+    #[inline]
+    pub fn retries(self) -> Self {
+        Self { retries: true, ..self }
+    }
+
+    /// One run of a schedule: it inherits nothing, needs no slot, never expires, and stops at
+    /// shutdown.
+    pub(crate) fn periodic(due: Moment) -> Self {
+        Self { periodic: Some(due), ..Self::default() }
+    }
+
+    /// From one of the pool's own workers, the task is a fork, on any pool and past any limit.
+    #[allow(dead_code)]
+    pub(crate) fn scoped(self) -> Self {
+        Self { is_scoped: true, ..self }
+    }
+
+    /// The task waits for room whatever the pool's policy.
+    #[allow(dead_code)]
+    pub(crate) fn waiting_for_room(self) -> Self {
+        Self { waits_for_room: true, ..self }
+    }
+}
+
+/// What matters about a task only until it has been admitted.
+#[derive(Default)]
+pub(super) struct Terms {
+    /// The end of its delay, and the time when that was worked out.
+    pub due: Option<(Moment, Moment)>,
+    pub is_periodic: bool,
+    pub is_scoped: bool,
+    pub waits_for_room: bool,
+    /// Why this pool cannot take such a task at all.
+    pub refusal: Option<&'static Reason>,
+}
+
+impl Terms {
+    /// Gives the task its extras, if it needs any.
+    #[inline(always)]
+    pub fn attach(
+        engine: &Engine,
+        job: &mut Job,
+        options: Option<&mut Options>,
+        caller: Caller,
+    ) -> Self {
+        let has_limits =
+            engine.signals.queue_timeout.get().is_some() || engine.signals.timeout.get().is_some();
+        if options.is_none() && !has_limits && !Inherited::is_possible() {
+            return Self::default();
+        }
+        Self::attach_all(engine, job, options.unwrap_or(&mut Options::new()), caller)
+    }
+
+    #[inline(never)]
+    fn attach_all(engine: &Engine, job: &mut Job, options: &mut Options, caller: Caller) -> Self {
+        let Options { priority, delay, retries, is_scoped, waits_for_room, .. } = *options;
+        if let Some(due) = options.periodic {
+            return Self {
+                due: Some((due, engine.clock.now())),
+                is_periodic: true,
+                ..Self::default()
+            };
+        }
+        let queue_timeout = options.queue_timeout.or(engine.signals.queue_timeout.get());
+        let timeout = options.timeout.or(engine.signals.timeout.get());
+        let is_timed = queue_timeout.is_some() || timeout.is_some();
+        let now = if is_timed || !delay.is_zero() { engine.clock.now() } else { Moment(0) };
+        let refusal = refusal(engine, options);
+
+        let inherited = Inherited::capture();
+        if inherited.is_some()
+            || is_timed
+            || priority != 0
+            || retries
+            || options.keys.iter().any(Option::is_some)
+        {
+            let (keys, inherited) =
+                (std::mem::take(&mut options.keys), inherited.unwrap_or_default());
+            let extras = job.extras.insert(Block::new_with(|| Extras {
+                priority,
+                retries,
+                keys,
+                inherited,
+                ..Extras::default()
+            }));
+            if caller == Caller::Detached {
+                extras.inherited.context.detach();
+            }
+            set_limits(engine, job, now + delay, queue_timeout, timeout);
+        }
+        // A task that would expire first is released then, and ends as any other that is late.
+        let due = (!delay.is_zero()).then(|| ((now + delay).min(job.start_by()), now));
+        Self { due, is_periodic: false, is_scoped, waits_for_room, refusal }
+    }
+}
+
+/// Has the task start, and end, within these times of `from`, as well as by its context's deadline.
+#[inline]
+fn set_limits(
+    engine: &Engine,
+    job: &mut Job,
+    from: Moment,
+    to_start: Option<Duration>,
+    to_end: Option<Duration>,
+) {
+    let extras = job.extras.get_or_insert_with(|| Block::new(Extras::default()));
+    let after = |limit: Option<Duration>| limit.map_or(Moment::NEVER, |limit| from + limit);
+    let context = &mut extras.inherited.context;
+    context.move_to(&engine.clock);
+    context.shorten_to(after(to_end));
+    let deadline = context.deadline_moment();
+    extras.start_by = extras.start_by.min(deadline).min(after(to_start));
+    job.cell().inspect(|cell| cell.set_deadline(deadline));
+}
+
+/// A task that overflows keeps its limits. If it has none, it gets those of its new pool.
+pub(super) fn adopt_limits(engine: &Engine, job: &mut Job) {
+    let (to_start, to_end) = (engine.signals.queue_timeout.get(), engine.signals.timeout.get());
+    if job.start_by() == Moment::NEVER && to_start.or(to_end).is_some() {
+        set_limits(engine, job, engine.clock.now(), to_start, to_end);
+    }
+}
+
+#[inline]
+fn refusal(engine: &Engine, options: &Options) -> Option<&'static Reason> {
+    static PRIORITY: Reason = Reason::fixed(
+        TaskError::Rejected,
+        "it has a priority, which needs a pool with `queue: priority`",
+    );
+    static DELAY: Reason = Reason::fixed(
+        TaskError::Rejected,
+        "it has both a key and a delay, which ask for different orders",
+    );
+    static TENANT: Reason = Reason::fixed(
+        TaskError::Rejected,
+        "it has a tenant, and taking turns would break the order of a `single` pool",
+    );
+    let [key, tenant] = &options.keys;
+    if options.priority != 0 && !engine.honours_priority {
+        Some(&PRIORITY)
+    } else if key.is_some() && !options.delay.is_zero() {
+        Some(&DELAY)
+    } else {
+        (tenant.is_some() && engine.discipline == Discipline::Strict).then_some(&TENANT)
+    }
+}

@@ -1,0 +1,308 @@
+//! Running a task and ending it: the same steps on a worker, inside another task, and on a caller.
+
+use std::cell::Cell;
+use std::mem::DropGuard;
+use std::sync::Arc;
+
+use super::{Worker, retry, with_any};
+use crate::pool::backlog::Taken;
+use crate::pool::engine::{Engine, TaskInfo};
+use crate::pool::metrics::{Count, EventKind, Stamp, Tally};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{MODELLED, Moment, per_thread};
+use crate::task::{
+    Abandoned, Block, Claim, Extras, Failure, Inherited, InlineFn, Job, LaneKind, Outcome, Report,
+    Site, TaskError, Work,
+};
+use crate::{report, unwind};
+
+/// The stack that std gives a thread, unless it is told otherwise.
+const DEFAULT_STACK: usize = 2 << 20;
+
+per_thread! {
+    static CALLER_DEPTH: Cell<u32> = Cell::new(0);
+}
+
+/// A task that a thread is done with, but whose handle has yet to hear of it.
+pub(super) struct Ended {
+    claim: Option<Claim>,
+    extras: Option<Block<Extras>>,
+    /// False if it was aborted, had been claimed by someone else, or is to run again.
+    is_completed: bool,
+}
+
+impl Ended {
+    #[inline(always)]
+    pub fn extras(&mut self) -> Option<&mut Extras> {
+        self.extras.as_deref_mut()
+    }
+
+    #[inline(always)]
+    pub fn has_permits(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.permits() != [None; 2])
+    }
+
+    /// Whether `resolve` is sure to run no user code.
+    #[inline(always)]
+    pub fn is_quiet(&self) -> bool {
+        self.claim.is_none() && self.extras.as_ref().is_none_or(|extras| !extras.has_destructor())
+    }
+
+    /// Comes once the worker counts as free, so that whoever sees the count can rely on that.
+    #[inline(always)]
+    pub fn count(&self, tally: &Tally) {
+        if self.is_completed {
+            tally.complete();
+        }
+    }
+
+    #[inline(always)]
+    pub fn resolve(self) {
+        if let Some(extras) = self.extras {
+            report::contain("the destructor of a task's key or context", || drop(extras));
+        }
+        drop(self.claim);
+    }
+}
+
+/// Runs a task, unless it may no longer start. `observe` is given the call of its body.
+#[inline(always)]
+fn run(
+    engine: &Arc<Engine>,
+    Job { site, work, mut extras }: Job,
+    observe: impl FnOnce(Call<'_>) -> Outcome,
+) -> Ended {
+    if let Some(reason) = extras.as_ref().and_then(|extras| extras.obstacle(&engine.clock)) {
+        let claim = engine.fail(site, work, &reason.error(site, &engine.name), true);
+        return Ended { claim, extras, is_completed: false };
+    }
+    let (closure, mut claim) = match work {
+        Work::Inline(closure) => (Some(closure), None),
+        Work::Shared(cell) => match cell.start() {
+            None => return Ended { claim: None, extras, is_completed: false },
+            claim => (None, claim),
+        },
+    };
+    if let Some(claim) = claim.as_ref().filter(|claim| claim.cell().is_blocked()) {
+        engine.admit(engine.lock(), claim.cell());
+    }
+    let retry = extras.as_ref().filter(|extras| extras.retries).map(|it| retry::terms(engine, it));
+    let mut report = Report { failure: None, retry };
+    let inherited = extras.as_ref().map(|extras| &extras.inherited);
+    let outcome = observe(Call { closure, claim: claim.as_mut(), inherited, report: &mut report });
+
+    if let Some(terms) = report.retry {
+        (0..terms.made_in_place).for_each(|_| engine.ledger.count(site, Count::Retried));
+        if let Some(claim) = claim.take_if(|claim| claim.has_closure()) {
+            let (claim, extras) = retry::requeue(engine, site, claim, extras, terms.due);
+            return Ended { claim, extras, is_completed: false };
+        }
+    }
+    if let Some(extras) = &mut extras {
+        leave_context(engine, site, claim.as_ref(), extras);
+    }
+    if !matches!(outcome, Outcome::Returned) {
+        note_failure(engine, site, claim.as_ref(), outcome);
+    }
+    // A destructor may take any time, so it runs while the worker still counts as busy.
+    claim.iter().for_each(Claim::drop_unread_result);
+    Ended { claim, extras, is_completed: true }
+}
+
+/// The call of a task's body, which is in one of the first two fields.
+struct Call<'a> {
+    closure: Option<InlineFn>,
+    claim: Option<&'a mut Claim>,
+    inherited: Option<&'a Inherited>,
+    report: &'a mut Report,
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    fn make(self) -> Outcome {
+        let Self { closure, claim, inherited, report } = self;
+        let body = || match (closure, claim) {
+            (Some(closure), _) => closure.call(report),
+            (None, claim) => claim.into_iter().for_each(|claim| claim.run(report)),
+        };
+        let called = unwind::catch(
+            #[inline(always)]
+            || match inherited {
+                None => body(),
+                Some(inherited) => inherited.run(body),
+            },
+        );
+        match called {
+            Ok(()) => report.failure.take().map_or(Outcome::Returned, Outcome::Failed),
+            Err(message) => Outcome::Panicked(message),
+        }
+    }
+
+    /// As `make`, inside another task or on a caller. The task inherits nothing from what it runs
+    /// in, and gets at least half of a worker's stack, however deep that is.
+    #[inline]
+    fn make_nested(self, stack: usize) -> Outcome {
+        let call = || match self.closure {
+            Some(_) => Inherited::none(|| Claim::hide_running(|| self.make())),
+            None => Inherited::none(|| self.make()),
+        };
+        if MODELLED {
+            call()
+        } else {
+            stacker::maybe_grow(stack / 2, 2 * stack.max(DEFAULT_STACK), call)
+        }
+    }
+}
+
+/// A result that comes too late is not given, so that it does not matter who looked first.
+fn leave_context(engine: &Engine, site: &'static Site, claim: Option<&Claim>, extras: &mut Extras) {
+    let context = &extras.inherited.context;
+    match claim.map(Claim::cell) {
+        Some(cell) if context.was_cancelled() => cell.abandon_then(Abandoned::Cancelled, || ()),
+        _ if !engine.clock.has_reached(context.deadline_moment()) => {}
+        Some(cell) => engine.time_out(site, cell),
+        None => engine.ledger.count(site, Count::TimedOut),
+    }
+    if !extras.inherited.is_empty() {
+        let inherited = std::mem::take(&mut extras.inherited);
+        report::contain("the destructor of a task's context", || drop(inherited));
+    }
+}
+
+#[cold]
+fn note_failure(engine: &Engine, site: &'static Site, claim: Option<&Claim>, outcome: Outcome) {
+    let (count, what, text) = match outcome {
+        Outcome::Returned => return,
+        Outcome::Failed(text) => (Count::Failed, "returned an error", text),
+        Outcome::Panicked(text) => (Count::Panicked, "panicked", text),
+    };
+    let function = site.name();
+    engine.ledger.account(site).note_failure(count, &text);
+    engine.emit(EventKind::Failed, Some(function), format_args!("`{function}` {what}"));
+    if matches!(count, Count::Panicked) {
+        let error = TaskError::Panicked(Failure::new(site, &engine.name, text));
+        match claim {
+            Some(claim) => claim.fail(Some(error)),
+            None => error.report_unread(),
+        }
+    } else {
+        let message = format!("`{function}` on pool `{}` failed: {text}", engine.name);
+        match claim {
+            Some(claim) => claim.report_if_unread(message),
+            None => report::error(message),
+        }
+    }
+}
+
+impl Worker {
+    #[inline(always)]
+    pub(super) fn run_outermost(&self, tally: &Tally, Taken { job, stamp }: Taken) -> Ended {
+        let id = if stamp == Stamp::NONE { self.next_direct_id() } else { stamp.0 };
+        self.activity.begin_task(id, job.extras.as_ref().map_or([None; 2], |it| it.permits()));
+        let ended = run(
+            &self.engine,
+            job,
+            #[inline(always)]
+            |call| self.observe(tally, Some(stamp), || call.make()),
+        );
+        self.activity.end_task();
+        ended
+    }
+
+    fn next_direct_id(&self) -> u64 {
+        self.last_direct.update(|id| id + 1);
+        self.last_direct.get()
+    }
+
+    /// Runs a task within the current one. Status goes on showing that one.
+    pub(super) fn run_nested(&self, job: Job) {
+        let (engine, tally) = (&self.engine, self.tallies.of(&self.engine.ledger, job.site));
+        let stack = self.setup.spec.threads.stack_size.unwrap_or(DEFAULT_STACK);
+        let permits = job.extras.as_ref().map_or([None; 2], |it| it.permits());
+        let count = permits
+            .iter()
+            .flatten()
+            .map(|&lane| self.nested_permits.borrow_mut().push(lane))
+            .count();
+        let mut ended =
+            run(engine, job, |call| self.observe(&tally, None, || call.make_nested(stack)));
+        if count > 0 && engine.is_ours() {
+            let outer = self.nested_permits.borrow().len() - count;
+            self.nested_permits.borrow_mut().truncate(outer);
+            let state = engine.lock();
+            state.backlog.head().release_lanes(ended.extras(), &LaneKind::ALL);
+            engine.settle(state);
+        }
+        ended.count(&tally);
+        ended.resolve();
+    }
+
+    /// Times a task and calls its hooks. It has a stamp unless it is nested. Most short tasks need
+    /// neither, so all of that is behind one test.
+    #[inline(always)]
+    fn observe(
+        &self,
+        tally: &Tally,
+        stamp: Option<Stamp>,
+        call: impl FnOnce() -> Outcome,
+    ) -> Outcome {
+        let is_timed = !tally.skip_one();
+        let is_watched =
+            is_timed || stamp.is_some_and(Stamp::is_sampled) || !self.engine.hooks.is_empty();
+        let began = is_watched.then(|| self.before(tally, stamp, is_timed));
+        let outcome = call();
+        if let Some(began) = began {
+            self.after(tally, stamp.is_some(), began, &outcome);
+        }
+        outcome
+    }
+
+    /// Returns the time, if the task is timed.
+    #[cold]
+    fn before(&self, tally: &Tally, stamp: Option<Stamp>, is_timed: bool) -> Option<Moment> {
+        let engine = &self.engine;
+        let is_on = engine.signals.timings.load(Relaxed);
+        let began = tally.begin(&engine.clock, is_on, stamp.unwrap_or(Stamp::NONE), is_timed);
+        if stamp.is_some() {
+            self.activity.set_since(began);
+        }
+        for hooks in &engine.hooks {
+            let task = TaskInfo::new(&engine.name, tally.site);
+            report::contain("a `before_task` hook", || hooks.before_task(&task));
+        }
+        began
+    }
+
+    #[cold]
+    fn after(&self, tally: &Tally, is_outermost: bool, began: Option<Moment>, outcome: &Outcome) {
+        let engine = &self.engine;
+        for hooks in &engine.hooks {
+            let task = TaskInfo::new(&engine.name, tally.site);
+            report::contain("an `after_task` hook", || hooks.after_task(&task, outcome));
+        }
+        if is_outermost {
+            self.activity.set_since(None);
+        }
+        if began.is_some_and(|began| tally.end(began, engine.clock.now())) && engine.is_ours() {
+            engine.resample(&mut engine.lock());
+        }
+    }
+}
+
+/// How many tasks this thread is running on their pools' behalf, one inside the other.
+pub(crate) fn caller_depth() -> u32 {
+    CALLER_DEPTH.with(Cell::get)
+}
+
+/// Runs a task on this thread, which need not be a worker.
+pub(crate) fn run_on_caller(engine: &Arc<Engine>, job: Job) {
+    let depth = CALLER_DEPTH.with(|depth| depth.replace(depth.get() + 1));
+    let _restore = DropGuard::new(depth, |depth| CALLER_DEPTH.with(|it| it.set(depth)));
+    let own_stack = with_any(|worker| worker?.setup.spec.threads.stack_size);
+    let site = job.site;
+    let ended = run(engine, job, |call| call.make_nested(own_stack.unwrap_or(DEFAULT_STACK)));
+    if ended.is_completed {
+        engine.ledger.count(site, Count::RanOnCaller);
+    }
+    ended.resolve();
+}
