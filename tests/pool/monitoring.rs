@@ -28,7 +28,7 @@ fn status_shows_waits_runs_the_oldest_task_and_each_worker() {
     assert_eq!((status.run_time.count(), status.run_time.sum()), (2, secs(6)));
     assert_eq!(
         (status.queue_wait.quantile(1.0), status.run_time.quantile(1.0)),
-        (Some(secs(5)), Some(secs(7)))
+        (Some(secs(4)), Some(secs(6)))
     );
     assert_eq!(status.functions.iter().map(|it| it.outcomes.completed).collect::<Vec<_>>(), [1, 1]);
     assert_eq!((status.oldest_queued, status.workers[0].running), (None, None));
@@ -98,14 +98,22 @@ fn a_stuck_task_is_reported_once_while_it_still_runs() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn status_suggests_more_threads_for_tasks_that_wait() {
-    let pool = narrow(100).build().unwrap();
-    pool.invoke_all([|| std::thread::sleep(Duration::from_millis(10)); 10]);
+fn a_pool_that_mostly_sleeps_is_sized_by_its_load() {
+    let clock = ManualClock::new();
+    let pool = narrow(100).clock(&clock).build().unwrap();
+    let nap = |clock: ManualClock| {
+        move || {
+            std::thread::sleep(Duration::from_millis(5));
+            clock.advance(Duration::from_millis(100));
+        }
+    };
+    assert_eq!(pool.status().suggested_size, None);
+    pool.invoke_all(vec![nap(clock.clone()); 20]);
     let status = pool.status();
-    assert!(
-        status.wait_ratio.unwrap() > 2.0 && status.suggested_size.unwrap() > 3,
-        "{:?}",
-        status.wait_ratio
-    );
+    assert!(status.wait_ratio.unwrap() > 2.0, "{:?}", status.wait_ratio);
+    // One thread was busy all the time, and then for a tenth of it.
+    assert!(matches!(status.suggested_size, Some(2..=3)), "{:?}", status.suggested_size);
+    clock.advance(secs(18));
+    assert_eq!(pool.status().suggested_size, Some(1));
     finish(&pool);
 }

@@ -1,6 +1,8 @@
+mod facade;
+pub mod incidents;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::{Arc, atomic::AtomicU64, atomic::Ordering::Relaxed};
 
 use pool_runtime::Registry;
 use serde_json::Value;
@@ -37,6 +39,8 @@ fn it_answers_and_retunes_while_the_pool_is_saturated() {
         "executor_active_threads{name=\"io\"} 1",
         "executor_outcome_tasks_total{name=\"io\",outcome=\"panicked\"} 1\n",
         "executor_seconds_count{name=\"io\"} 1\n",
+        "executor_seconds_max{name=\"io\"} ",
+        "executor_idle_seconds_max{name=\"io\"} ",
         "le=\"+Inf\"",
         r#"function="<img src=x onerror=\"document.title='hacked'\">\\\n""#,
     ];
@@ -87,6 +91,9 @@ fn changes_need_the_token_and_other_sites_are_refused() {
         403
     );
     assert_eq!(status(&[("Origin", "null")], None), 403);
+    let through_proxy = |site| [("Origin", "https://ops.example"), ("Sec-Fetch-Site", site)];
+    assert_eq!(status(&through_proxy("same-origin"), None), 200);
+    assert_eq!(status(&through_proxy("same-site"), None), 403);
     assert_eq!(status(&[("Host", "other.example")], None), 403);
     assert_eq!(running.ask("max"), "64");
     for host in ["pools.example:80", "ops.example:8443", "localhost"] {
@@ -149,7 +156,8 @@ fn mounted_routes_need_the_token_for_reads_too() {
         &["POOLS_ADMIN__TOKEN"],
     );
     let registry = Registry::builder().env("POOLS_ADMIN__TOKEN", TOKEN).build().unwrap();
-    let app = axum::Router::new().nest("/pools", pool_runtime::admin::router(&registry).unwrap());
+    let app =
+        axum::Router::new().nest_service("/pools", pool_runtime::admin::router(&registry).unwrap());
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap();
@@ -157,56 +165,10 @@ fn mounted_routes_need_the_token_for_reads_too() {
     let status =
         |path, headers: &[_]| http(&format!("{address}/pools{path}"), headers, None).unwrap().0;
     assert_eq!(
-        [status("", &[]), status("/metrics", &[]), status("/api/status", &[])],
-        [200, 401, 401]
+        ["", "/", "/assets/main.js", "/metrics", "/api/status"].map(|path| status(path, &[])),
+        [200, 200, 200, 401, 401]
     );
     assert_eq!(status("/metrics", &[("Authorization", &bearer())]), 200);
-}
-
-#[test]
-fn the_metrics_facade_gets_the_same_counts() {
-    use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
-
-    #[derive(Default)]
-    struct Recorder(Log<(String, Arc<AtomicU64>)>);
-    impl Recorder {
-        fn cell(&self, key: &Key) -> Arc<AtomicU64> {
-            let (cell, labels) = (
-                Arc::<AtomicU64>::default(),
-                key.labels().map(|label| label.value()).collect::<Vec<_>>(),
-            );
-            self.0.push((format!("{} {}", key.name(), labels.join(" ")), cell.clone()));
-            cell
-        }
-    }
-    impl metrics::Recorder for Recorder {
-        fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-        fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-        fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-        fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-            Counter::from_arc(self.cell(key))
-        }
-        fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-            Gauge::from_arc(self.cell(key))
-        }
-        fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
-            Histogram::noop()
-        }
-    }
-
-    let (registry, recorder) = (Registry::from_yaml("").unwrap(), Recorder::default());
-    registry.pool("io").unwrap().invoke_all([|| (); 3]);
-    metrics::with_local_recorder(&recorder, || pool_runtime::observe::record_metrics(&registry));
-    let value =
-        |name| recorder.0.read().into_iter().find(|(key, _)| key == name).unwrap().1.load(Relaxed);
-    assert_eq!(
-        (
-            value("executor_completed_tasks_total io"),
-            f64::from_bits(value("executor_pool_max_threads io"))
-        ),
-        (3, 64.0)
-    );
-    assert!(f64::from_bits(value("executor_seconds io 0.99")) > 0.0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use crate::admin::incidents::{Troubled, one_thread};
 use crate::program::{ROOT_FILE, TOKEN, program};
 use crate::support::*;
 
@@ -78,6 +79,8 @@ fn status_and_set_work_against_a_running_program() {
     assert_mentions(said("status"), &["completed", "max=80 keep_alive=5s"]);
     assert_eq!(said("set io max="), "pools.io.max: 80 -> 64\n");
     assert_eq!(said("set io --clear"), "pools.io.keep_alive: 5s -> 1m\n");
+    said("set io core=8");
+    poolctl("set io max=2").run().expect(1, &["`core=2`"]);
     poolctl("set oi max=1").run().expect(1, &["did you mean `io`?"]);
     program("poolctl")
         .args(&format!("set io max=1 --url {address}"))
@@ -100,7 +103,17 @@ fn another_server_that_answers_200_is_an_error() {
     let address = listener.local_addr().unwrap();
     let other = axum::Router::new().fallback(async || r#"{ "ok": true }"#);
     runtime.spawn(async { axum::serve(listener, other).await });
-    for command in ["set io max=1", "set io --clear", "status", "status --json"] {
+    for command in [
+        "set io max=1",
+        "status",
+        "status --json",
+        "tasks io",
+        "events",
+        "schedules",
+        "pause io",
+        "cancel io --task 1",
+        "run sweep",
+    ] {
         let ended = program("poolctl").args(&format!("{command} --url {address}")).run();
         assert_eq!(ended.expect(1, &["not an admin endpoint"]).stdout, "", "{command}");
     }
@@ -119,4 +132,36 @@ fn a_url_and_the_token_may_be_spelled_either_way() {
     set(format!("HTTPS://{address}"), "POOLS_ADMIN__TOKEN")
         .expect(1, &[&format!("cannot reach https://{address}/api/change")]);
     set(format!("ftp://{address}"), "POOLS_ADMIN__TOKEN").expect(1, &["http:// or https://"]);
+}
+
+#[test]
+fn an_incident_is_found_and_ended_from_a_terminal() {
+    let app = Troubled::start(&one_thread("stuck_after: 100ms"));
+    let poolctl = |words: &str| {
+        let words = format!("{words} --url {}", app.address);
+        program("poolctl").args(&words).env("POOLS_ADMIN__TOKEN", TOKEN).run()
+    };
+    let said = |words: &str| poolctl(words).expect(0, &[]).stdout;
+    app.tell("hang 2; send 150; hostile 1");
+    app.await_incident("stuck");
+    app.await_incident("failing");
+    let status = said("status");
+    assert_mentions(&status, &["the longest is troubled::fetch_invoice", "\\u{1b}[2J"]);
+    assert!(!status.contains('\x1b'));
+
+    let tasks = said("tasks io");
+    assert_mentions(&tasks, &["<i>customer-0</i>", "and 51 more that wait"]);
+    let running = tasks.lines().find(|line| line.contains("running")).unwrap();
+    let id = running.split(' ').next().unwrap();
+    assert_eq!(said("pause io"), "io is paused\n");
+    assert_eq!(said("cancel io --function troubled::send_receipt"), "cancelled 150 tasks\n");
+    assert_eq!(said(&format!("cancel io --task {id}")), "cancelled 1 task\n");
+    poolctl("cancel io --function troubled::nothing").expect(1, &["no such task"]);
+    poolctl("cancel io").expect(2, &["--task", "--function"]);
+    assert_eq!(said("resume io"), "io is not paused\n");
+
+    assert_eq!(said("run report"), "asked report to run now\n");
+    settles_to(true, || said("schedules").contains("no printer"));
+    assert_mentions(said("events"), &["stuck", "action", "was asked to run now"]);
+    assert!(!said("events io").contains("was asked to run now"));
 }

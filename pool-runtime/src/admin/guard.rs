@@ -8,7 +8,10 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
 use subtle::ConstantTimeEq;
+
+const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 pub(super) struct Policy {
     pub token: Option<String>,
@@ -17,7 +20,16 @@ pub(super) struct Policy {
     pub is_local: bool,
 }
 
-type Refusal = (StatusCode, &'static str);
+/// What a request's token is worth.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Access {
+    Granted,
+    Missing,
+    Wrong,
+    /// The program has no token.
+    Unconfigured,
+}
 
 /// Refuses a request that a page of another site has made a browser send.
 pub(super) async fn check_site(
@@ -39,29 +51,38 @@ pub(super) async fn check_site(
             origin.strip_prefix(scheme).is_some_and(|it| it.eq_ignore_ascii_case(host))
         })
     };
-    if !request
-        .headers()
-        .get_all(header::ORIGIN)
-        .iter()
-        .all(|origin| origin.to_str().is_ok_and(is_own))
-    {
+    // A proxy may have rewritten the `Host`. No page can forge the browser's own word.
+    let is_vouched_for = text(request.headers(), SEC_FETCH_SITE) == Some("same-origin");
+    let mut origins = request.headers().get_all(header::ORIGIN).iter();
+    if !is_vouched_for && !origins.all(|origin| origin.to_str().is_ok_and(is_own)) {
         return (StatusCode::FORBIDDEN, "requests from another Origin are refused").into_response();
     }
     next.run(request).await
 }
 
+/// Refuses a request that needs the token and lacks it. Any other gains its `Access`.
 pub(super) async fn check_token(
     State(policy): State<Arc<Policy>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let reads = [Method::GET, Method::HEAD].contains(request.method());
-    match policy.authorise(reads, request.headers()) {
-        Ok(()) => next.run(request).await,
-        Err((status, message)) => {
-            (status, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()
+    let access = policy.access(request.headers());
+    let is_open = policy.is_local && [Method::GET, Method::HEAD].contains(request.method());
+    let (status, message) = match access {
+        Access::Missing if !is_open => {
+            (StatusCode::UNAUTHORIZED, "this needs the token, as `Authorization: Bearer <token>`")
         }
-    }
+        Access::Wrong if !is_open => (StatusCode::UNAUTHORIZED, "wrong token"),
+        Access::Unconfigured if !is_open => (
+            StatusCode::FORBIDDEN,
+            "changes need a token; start the program with POOLS_ADMIN__TOKEN set",
+        ),
+        _ => {
+            request.extensions_mut().insert(access);
+            return next.run(request).await;
+        }
+    };
+    (status, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()
 }
 
 impl Policy {
@@ -77,26 +98,16 @@ impl Policy {
             || listed.any(|known| known.host().eq_ignore_ascii_case(name))
     }
 
-    fn authorise(&self, reads: bool, headers: &HeaderMap) -> Result<(), Refusal> {
-        if reads && self.is_local {
-            return Ok(());
-        }
-        let token = self.token.as_ref().ok_or((
-            StatusCode::FORBIDDEN,
-            "changes need a token; start the program with POOLS_ADMIN__TOKEN set",
-        ))?;
-        let given = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let matches = |(scheme, given): (&str, &str)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
-        };
-        if given.is_some_and(matches) {
-            Ok(())
-        } else {
-            Err((
-                StatusCode::UNAUTHORIZED,
-                "this needs the token, as `Authorization: Bearer <token>`",
-            ))
+    fn access(&self, headers: &HeaderMap) -> Access {
+        let Some(token) = &self.token else { return Access::Unconfigured };
+        let given = headers.get(header::AUTHORIZATION).and_then(|value| {
+            let (scheme, given) = value.as_bytes().split_at_checked("bearer ".len())?;
+            scheme.eq_ignore_ascii_case(b"bearer ").then_some(given.trim_ascii())
+        });
+        match given {
+            Some(given) if given.ct_eq(token.as_bytes()).into() => Access::Granted,
+            Some(_) => Access::Wrong,
+            None => Access::Missing,
         }
     }
 }

@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::routes::{LONGEST_REQUEST, routes};
+use super::service::Service;
 use crate::config::{ConfigError, Problem};
 use crate::registry::Registry;
 use crate::report;
@@ -25,7 +26,7 @@ const SLOWEST_HEAD: Duration = Duration::from_secs(3);
 pub(crate) struct Endpoint {
     listener: std::net::TcpListener,
     address: SocketAddr,
-    routes: Router,
+    service: Service,
 }
 
 /// Takes the port of `admin.listen`, if that is set.
@@ -34,11 +35,7 @@ pub(crate) fn bind(registry: &Registry) -> Result<Option<Endpoint>, ConfigError>
     let bind = || {
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        Ok(Endpoint {
-            address: listener.local_addr()?,
-            listener,
-            routes: routes(registry, address.ip().is_loopback()),
-        })
+        Ok(Endpoint { address: listener.local_addr()?, listener, service: Service::new(registry) })
     };
     bind().map(Some).map_err(|error| cannot_listen(address, &error))
 }
@@ -51,7 +48,9 @@ fn cannot_listen(address: SocketAddr, error: &io::Error) -> ConfigError {
 
 impl Endpoint {
     pub fn start(self) -> Result<(), ConfigError> {
-        let Self { listener, address, routes } = self;
+        let Self { listener, address, service } = self;
+        service.history.start()?;
+        let routes = routes(service, address.ip().is_loopback());
         let start = || {
             let runtime = tokio::runtime::Builder::new_current_thread()
                 .enable_all()

@@ -1,4 +1,4 @@
-//! Checks and explains `pools.yaml`, and shows and retunes the pools of a running program.
+//! Checks and explains `pools.yaml`, and shows and controls the pools of a running program.
 
 fn main() -> std::process::ExitCode {
     pool_runtime::__private::poolctl()

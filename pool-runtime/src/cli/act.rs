@@ -69,3 +69,82 @@ impl Set {
         Ok(())
     }
 }
+
+#[derive(clap::Args)]
+pub(super) struct OnPool {
+    #[command(flatten)]
+    address: Address,
+    /// The pool's name
+    pool: String,
+}
+
+impl OnPool {
+    /// Does `action`, which is `pause` or `resume`.
+    pub fn switch(self, action: &str, out: &mut impl Write) -> Outcome {
+        #[derive(Deserialize)]
+        struct Reply {
+            paused: bool,
+        }
+
+        let Reply { paused } =
+            self.address.client()?.post(action, &json!({ "pool": self.pool }))?;
+        Ok(writeln!(
+            out,
+            "{} is {}",
+            Plain(self.pool),
+            if paused { "paused" } else { "not paused" }
+        )?)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").required(true))]
+pub(super) struct Cancel {
+    #[command(flatten)]
+    on: OnPool,
+    /// The task's id, from `poolctl tasks`
+    #[arg(long, value_name = "ID", group = "target")]
+    task: Option<String>,
+    /// The function's name, from `poolctl tasks`
+    #[arg(long, value_name = "NAME", group = "target")]
+    function: Option<String>,
+}
+
+impl Cancel {
+    pub fn run(self, out: &mut impl Write) -> Outcome {
+        #[derive(Deserialize)]
+        struct Reply {
+            cancelled: usize,
+        }
+
+        let request = json!({ "pool": self.on.pool, "task": self.task, "function": self.function });
+        match self.on.address.client()?.post("cancel", &request)? {
+            Reply { cancelled: 0 } => {
+                Err("error: no such task is running or waiting; `poolctl tasks` lists them".into())
+            }
+            Reply { cancelled: 1 } => Ok(writeln!(out, "cancelled 1 task")?),
+            Reply { cancelled } => Ok(writeln!(out, "cancelled {cancelled} tasks")?),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    address: Address,
+    /// The schedule's name, from `poolctl schedules`
+    schedule: String,
+}
+
+impl Run {
+    pub fn run(self, out: &mut impl Write) -> Outcome {
+        #[derive(Deserialize)]
+        struct Reply {
+            requested: String,
+        }
+
+        let request = json!({ "schedule": self.schedule });
+        let Reply { requested } = self.address.client()?.post("run", &request)?;
+        Ok(writeln!(out, "asked {} to run now", Plain(requested))?)
+    }
+}

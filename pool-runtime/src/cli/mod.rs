@@ -3,6 +3,7 @@
 mod act;
 mod client;
 mod offline;
+mod replies;
 mod show;
 mod table;
 
@@ -17,7 +18,7 @@ use show::View;
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-/// Checks and explains pools.yaml, and shows and retunes the pools of a running program.
+/// Checks and explains pools.yaml, and shows and controls the pools of a running program.
 ///
 /// POOLS_ variables apply as they do to the program. The token is read from POOLS_ADMIN__TOKEN.
 #[derive(Parser)]
@@ -41,10 +42,34 @@ enum Command {
     },
     /// Print a JSON Schema of pools.yaml, for editors
     Schema,
-    /// Show the pools of a running program
+    /// Show the pools of a running program, and what is wrong with them
     Status(View),
+    /// List a pool's running tasks, and its oldest waiting ones
+    Tasks {
+        /// The pool's name
+        pool: String,
+        #[command(flatten)]
+        view: View,
+    },
+    /// List recent events: saturation, stuck tasks, failures, changes and actions
+    Events {
+        /// Only this pool's
+        pool: Option<String>,
+        #[command(flatten)]
+        view: View,
+    },
+    /// List the schedules, with their last and next runs
+    Schedules(View),
     /// Override keys of a pool in a running program, all in one step
     Set(act::Set),
+    /// Cancel one task, or all of a function's
+    Cancel(act::Cancel),
+    /// Have a pool queue its tasks, and start none
+    Pause(act::OnPool),
+    /// Have a paused pool start tasks again
+    Resume(act::OnPool),
+    /// Run a schedule now
+    Run(act::Run),
 }
 
 /// The whole program.
@@ -56,8 +81,17 @@ pub fn poolctl() -> ExitCode {
         Command::Schema => {
             writeln!(out, "{:#}", crate::config::schema::schema()).map_err(Into::into)
         }
-        Command::Status(view) => view.show::<show::Status>("status", None, out),
+        Command::Status(view) => view.show::<replies::Status>("status", None, out),
+        Command::Tasks { pool, view } => view.show::<replies::Tasks>("tasks", Some(&pool), out),
+        Command::Events { pool, view } => {
+            view.show::<replies::Events>("events", pool.as_deref(), out)
+        }
+        Command::Schedules(view) => view.show::<replies::Schedules>("schedules", None, out),
         Command::Set(set) => set.run(out),
+        Command::Cancel(cancel) => cancel.run(out),
+        Command::Pause(pool) => pool.switch("pause", out),
+        Command::Resume(pool) => pool.switch("resume", out),
+        Command::Run(run) => run.run(out),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

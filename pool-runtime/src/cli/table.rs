@@ -44,3 +44,8 @@ pub(super) fn duration(seconds: Option<f64>) -> String {
     let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     or_dash(time.map(|time| format!("{time:.1?}")))
 }
+
+/// A Unix time, in UTC and to the second.
+pub(super) fn moment(time: Option<f64>) -> String {
+    or_dash(time.and_then(|time| jiff::Timestamp::from_second(time as i64).ok()))
+}

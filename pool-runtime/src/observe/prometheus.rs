@@ -1,14 +1,12 @@
 //! The OpenMetrics text that Prometheus scrapes.
 
 use std::fmt;
-use std::time::Duration;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 
-use super::families::{FAMILIES, Value};
-use crate::pool::Histogram;
+use super::families::{Family, Labels, OF_POOLS, OF_REGISTRY, Value, coarse_buckets};
 use crate::registry::Registry;
 
 /// The metrics of a registry's pools, as OpenMetrics text.
@@ -46,49 +44,45 @@ impl PoolCollector {
 impl Collector for PoolCollector {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let pools = self.0.status();
-        for family in FAMILIES {
-            let samples = pools
-                .iter()
-                .flat_map(|pool| (family.read)(pool).into_iter().map(move |sample| (pool, sample)));
-            let mut samples = samples.peekable();
-            let kind = match samples.peek() {
-                Some((_, (_, Value::Counter(_)))) => MetricType::Counter,
-                Some((_, (_, Value::Gauge(_)))) => MetricType::Gauge,
-                Some((_, (_, Value::Histogram(_)))) => MetricType::Histogram,
-                None => continue,
-            };
-            let mut metric = encoder.encode_descriptor(family.name, family.help, None, kind)?;
-            for (pool, (labels, value)) in samples {
-                let labels: Vec<_> =
-                    [("name", pool.name.as_str())].into_iter().chain(labels).collect();
-                let mut series = metric.encode_family(&labels)?;
-                match value {
-                    Value::Counter(count) => {
-                        series.encode_counter::<NoLabelSet, _, u64>(&count, None)
-                    }
-                    Value::Gauge(level) => series.encode_gauge(&level),
-                    Value::Histogram(it) => series.encode_histogram::<NoLabelSet>(
-                        it.sum().as_secs_f64(),
-                        it.count(),
-                        &buckets(it),
-                        None,
-                    ),
-                }?;
-            }
+        for family in OF_POOLS {
+            let series = pools.iter().flat_map(|pool| {
+                (family.read)(pool).into_iter().map(|series| (Some(pool.name.as_str()), series))
+            });
+            encode_family(&mut encoder, family, series)?;
+        }
+        for family in OF_REGISTRY {
+            let series = (family.read)(&self.0).into_iter().map(|series| (None, series));
+            encode_family(&mut encoder, family, series)?;
         }
         Ok(())
     }
 }
 
-/// Two buckets for each power of ten, from 10 us to 300 s: each is a series to store.
-fn buckets(histogram: &Histogram) -> Vec<(f64, u64)> {
-    let (mut merged, mut count) = (Vec::new(), 0);
-    for (index, (bound, more)) in histogram.buckets().enumerate() {
-        count += more;
-        if index % 3 == 0 && bound >= Duration::from_micros(10) {
-            let bound = if bound == Duration::MAX { f64::INFINITY } else { bound.as_secs_f64() };
-            merged.push((bound, std::mem::take(&mut count)));
-        }
+/// Each series comes with the name of its pool, if it has one.
+fn encode_family<'a, Source>(
+    encoder: &mut DescriptorEncoder<'_>,
+    family: &Family<Source>,
+    series: impl Iterator<Item = (Option<&'a str>, (Labels, Value<'a>))>,
+) -> fmt::Result {
+    let mut series = series.peekable();
+    let kind = match series.peek() {
+        Some((_, (_, Value::Counter(_)))) => MetricType::Counter,
+        Some((_, (_, Value::Gauge(_)))) => MetricType::Gauge,
+        Some((_, (_, Value::Histogram(_)))) => MetricType::Histogram,
+        None => return Ok(()),
+    };
+    let mut metric = encoder.encode_descriptor(family.name, family.help, None, kind)?;
+    for (pool, (labels, value)) in series {
+        let labels: Vec<_> = pool.map(|name| ("name", name)).into_iter().chain(labels).collect();
+        let mut series = metric.encode_family(&labels)?;
+        match value {
+            Value::Counter(count) => series.encode_counter::<NoLabelSet, _, u64>(&count, None),
+            Value::Gauge(level) => series.encode_gauge(&level),
+            Value::Histogram(times) => {
+                let (sum, buckets) = (times.sum().as_secs_f64(), coarse_buckets(times));
+                series.encode_histogram::<NoLabelSet>(sum, times.count(), &buckets, None)
+            }
+        }?;
     }
-    merged
+    Ok(())
 }

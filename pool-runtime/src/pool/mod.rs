@@ -37,7 +37,7 @@ pub use metrics::{
     WorkerStatus,
 };
 #[allow(unused_imports)]
-pub(crate) use metrics::{Listener, notify_when_active};
+pub(crate) use metrics::{Listener, in_seconds, notify_when_active};
 pub use submit::Options;
 pub use worker::{Cancelled, Retry, cancelled, sleep};
 pub(crate) use worker::{current_engine, is_worker};

@@ -10,7 +10,7 @@ use crate::config::{
     Change, Config, ConfigError, ConfigErrorKind, Inputs, Layer, Origin, Problem, Problems, Source,
     keys,
 };
-use crate::pool::{Fixtures, Pool, Setup};
+use crate::pool::{EventKind, Fixtures, Pool, Setup};
 use crate::report;
 use crate::schedule::Schedule;
 use crate::sync::Clock;
@@ -84,6 +84,13 @@ impl Registry {
             current.refusal = outcome.as_ref().err().cloned();
             current.refusals += u64::from(outcome.is_err());
         });
+        if let Err(error) = &outcome {
+            let error = error.to_string();
+            let headline = error.lines().next().unwrap_or_default();
+            for pool in self.pools() {
+                pool.engine().emit(EventKind::ReloadRefused, None, headline);
+            }
+        }
         outcome
     }
 
@@ -199,6 +206,11 @@ impl Registry {
         version.update_pools(&old);
         self.update_schedules(&version);
         changes.iter().for_each(report::info);
+        for (name, before) in &old.explanation.pools {
+            if let Some(after) = version.explanation.pools.get(name) {
+                announce(&version.pools[name], &Change::between("", before, after));
+            }
+        }
         let is_new = |note: &&String| !old.explanation.notes.contains(note);
         version.explanation.notes.iter().filter(is_new).for_each(report::warn);
         Ok(changes)
@@ -265,6 +277,14 @@ impl Current {
             let what = format!("`{function}` from its fallback to the new pool `{pool}`");
             problems.add(assemble::needs_restart(what));
         }
+    }
+}
+
+/// Makes one event of a pool's changes, if it has any.
+pub(super) fn announce(pool: &Pool, changes: &[Change]) {
+    if !changes.is_empty() {
+        let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
+        pool.engine().emit(EventKind::Changed, None, changes.join(", "));
     }
 }
 

@@ -51,6 +51,7 @@ pub struct LiveTask {
     /// The function's path, or the `name` in its attribute.
     pub function: &'static str,
     /// How long it has run, or else been queued. `None` while it is delayed, or timings are off.
+    #[serde(serialize_with = "crate::pool::in_seconds::duration")]
     pub age: Option<Duration>,
     /// Its key, as the text and numbers that the key hashes. This is users' data.
     pub key: Option<String>,

@@ -53,7 +53,7 @@ use thread_settings::Baseline;
 pub use ticket::Ticket;
 
 use super::backlog::{Source, Stealing, WorkQueue};
-use super::metrics::{EventKind, Events, Ledger, Listener, Sampler};
+use super::metrics::{Demand, EventKind, Events, Ledger, Listener, Sampler};
 use super::sizing::Sizer;
 use crate::platform::fork;
 use crate::spec::{Discipline, Spec};
@@ -138,6 +138,7 @@ pub(crate) struct Engine {
     pub source: Source,
     pub stealing: Stealing,
     pub ledger: CachePadded<Ledger>,
+    demand: Demand,
     pub events: CachePadded<Events>,
     pub baseline: Baseline,
     /// Runs the rejection handler for async callers.
@@ -174,6 +175,7 @@ impl Engine {
             hooks: fixtures.hooks.into(),
             stealing: Stealing::new(),
             ledger: CachePadded::default(),
+            demand: Demand::new(fixtures.clock.now()),
             events: CachePadded::new(Events::new(name.clone(), fixtures.clock.clone())),
             clock: fixtures.clock,
             name,

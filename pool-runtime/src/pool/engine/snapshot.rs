@@ -67,16 +67,21 @@ impl Engine {
         let workers = workers
             .iter()
             .map(|it| WorkerStatus { name: it.name.clone(), running: it.running(&self.clock) });
+        let stats = self.stats();
+        // Beyond the threads that keep every CPU busy, more would only wait their turn.
+        let useful =
+            wait_ratio.map_or(usize::MAX, |it| sizing::estimate(self.setup().spec.cpus, it));
+        let needed = self.demand.threads(self.clock.now(), stats.submitted, &run_time);
         Status {
             name: self.name.to_string(),
-            stats: self.stats(),
+            stats,
             queue_wait,
             run_time,
             oldest_queued: oldest.map(|stamp| self.clock.now() - stamp.moment()),
             functions,
             workers: workers.collect(),
             wait_ratio,
-            suggested_size: wait_ratio.map(|ratio| sizing::estimate(self.setup().spec.cpus, ratio)),
+            suggested_size: needed.map(|needed| needed.min(useful)),
             resizes,
         }
     }

@@ -40,7 +40,7 @@ pub enum EventKind {
     Resized,
     /// A reload or a live change altered a setting.
     Changed,
-    /// A reload was refused.
+    /// A reload was refused. Every pool of the registry emits it.
     ReloadRefused,
     /// Someone paused or resumed the pool, cancelled tasks, or ran a schedule.
     Action,
@@ -64,6 +64,7 @@ pub enum EventKind {
 #[non_exhaustive]
 pub struct Event {
     /// When it happened.
+    #[serde(serialize_with = "super::in_seconds::moment")]
     pub at: SystemTime,
     /// What it is about.
     pub kind: EventKind,

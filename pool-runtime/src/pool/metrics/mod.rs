@@ -2,8 +2,10 @@
 
 mod activity;
 mod counter;
+mod demand;
 mod events;
 mod histogram;
+pub(crate) mod in_seconds;
 mod ledger;
 mod sampling;
 mod snapshot;
@@ -11,6 +13,7 @@ mod tally;
 
 pub(crate) use activity::{Activity, Usage};
 pub(crate) use counter::Counter;
+pub(crate) use demand::Demand;
 pub use events::{Event, EventKind};
 pub(crate) use events::{Events, Listener, note_activity, notify_when_active};
 pub use histogram::Histogram;

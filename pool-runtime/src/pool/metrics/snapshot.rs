@@ -3,7 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Histogram;
+use serde::Serialize;
+use serde::ser::{SerializeStruct, Serializer};
+
+use super::{Histogram, in_seconds};
 
 /// Where a pool is in its life. It only moves down this list.
 ///
@@ -14,7 +17,8 @@ use super::Histogram;
 /// assert_eq!(pool.stats().state, PoolState::Running);
 /// # Ok::<(), pool_runtime::ConfigError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PoolState {
     /// It accepts tasks.
     Running,
@@ -91,7 +95,7 @@ with_outcomes! {
     /// assert_eq!((stats.submitted, stats.completed, stats.queued), (1, 1, 0));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[derive(Clone, Debug, PartialEq, Eq)]
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
     #[non_exhaustive]
     pub struct Stats {
         /// Where the pool is in its life.
@@ -138,7 +142,7 @@ with_outcomes! {
     /// assert_eq!(pool.stats().outcomes().ended(), 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
     #[non_exhaustive]
     pub struct Outcomes {
         /// Tasks that ran to their end, or to a panic, on the pool's threads.
@@ -176,7 +180,7 @@ impl Outcomes {
     }
 }
 
-/// A pool in detail.
+/// A pool in detail. It serialises with times in seconds.
 ///
 /// ```
 /// let pool = pool_runtime::pool("io")?;
@@ -186,7 +190,7 @@ impl Outcomes {
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
     /// The pool's name.
@@ -198,6 +202,7 @@ pub struct Status {
     /// How long tasks ran.
     pub run_time: Histogram,
     /// How long the earliest arrival among the runnable tasks has waited.
+    #[serde(serialize_with = "in_seconds::duration")]
     pub oldest_queued: Option<Duration>,
     /// The counts and timings of each function, by name.
     pub functions: Vec<FunctionStats>,
@@ -206,14 +211,16 @@ pub struct Status {
     /// Time that tasks wait, as for I/O, for each unit that they compute. `None` with no workers,
     /// or off Linux.
     pub wait_ratio: Option<f64>,
-    /// The threads that would keep the CPUs busy: `cpus * (1 + wait_ratio)`.
+    /// The threads that the recent load needs: the rate at which tasks arrive times their mean run
+    /// time, with room for bursts, and at most `cpus * (1 + wait_ratio)`. Recent is the last 30 to
+    /// 60 s, or longer if status is seldom read. `None` if fewer than 20 tasks ran in that time.
     pub suggested_size: Option<usize>,
     /// The latest decisions of `growth: auto`, oldest first.
     pub resizes: Vec<Resize>,
 }
 
 /// One function's tasks on one pool. See [`Status`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct FunctionStats {
     /// The function's path, or the `name` in its attribute.
@@ -238,11 +245,23 @@ pub struct WorkerStatus {
     pub running: Option<(&'static str, Duration)>,
 }
 
+impl Serialize for WorkerStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (function, time) = self.running.unzip();
+        let mut fields = serializer.serialize_struct("WorkerStatus", 3)?;
+        fields.serialize_field("name", &self.name)?;
+        fields.serialize_field("function", &function)?;
+        fields.serialize_field("running_for", &time.map(|time| time.as_secs_f64()))?;
+        fields.end()
+    }
+}
+
 /// A decision of `growth: auto`. See [`Status`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Resize {
     /// When it was made.
+    #[serde(rename = "time", serialize_with = "in_seconds::moment")]
     pub at: std::time::SystemTime,
     /// The threads allowed before.
     pub from: usize,
