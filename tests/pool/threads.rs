@@ -62,6 +62,23 @@ mod linux {
     }
 
     #[test]
+    fn the_system_shows_the_number_of_a_thread_with_a_long_name() {
+        let cases = [
+            ("{pool}-{n}", "thumbnails-for-uploads-1", "thumbnails-fo-1"),
+            ("{pool}.{n}.v2", "thumbnails-for-uploads.1.v2", "thumbnails-fo.1"),
+            ("{n}-{pool}", "1-thumbnails-for-uploads", "1-thumbnails-fo"),
+            ("éééééééé-{n}", "éééééééé-1", "éééééé-1"),
+        ];
+        for (pattern, whole, shown) in cases {
+            let pool =
+                Pool::builder("thumbnails-for-uploads").thread_name(pattern).build().unwrap();
+            let names = || (thread_name(), fs::read_to_string("/proc/thread-self/comm").unwrap());
+            assert_eq!(pool.submit(names).join(), Ok((whole.to_owned(), format!("{shown}\n"))));
+            finish(&pool);
+        }
+    }
+
+    #[test]
     fn cancelled_timers_keep_no_thread() {
         let timekeepers = || {
             let name = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("comm")).ok();
@@ -80,4 +97,21 @@ mod linux {
         settles_to(0, || (clock.advance(secs(60)), timekeepers()).1);
         assert_eq!(finish(&pool).largest, 0);
     }
+}
+
+#[test]
+#[cfg(windows)]
+fn priority_and_affinity_apply_on_windows() {
+    // SAFETY: kernel32 has these, and they fail cleanly on any handle.
+    unsafe extern "system" {
+        safe fn GetCurrentThread() -> isize;
+        safe fn GetThreadPriority(thread: isize) -> i32;
+        safe fn SetThreadAffinityMask(thread: isize, mask: usize) -> usize;
+    }
+    // Setting a mask is how the previous one is read.
+    let scheduling =
+        || (GetThreadPriority(GetCurrentThread()), SetThreadAffinityMask(GetCurrentThread(), 1));
+    let pool = Pool::builder("lowly").core(1).thread_priority(1).affinity(&[0]).build().unwrap();
+    assert_eq!(pool.submit(scheduling).join(), Ok((-2, 1)));
+    finish(&pool);
 }

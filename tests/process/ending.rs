@@ -40,8 +40,29 @@ fn the_portable_exit_finishes_other_work_and_keeps_its_code() {
 #[test]
 fn a_task_or_a_panic_hook_that_exits_after_main_sets_the_code() {
     for scenario in ["exit-after-main", "exit-in-panic-hook"] {
-        ends_quietly(ending("managed").args(scenario), 7, "queued\n");
+        let [plain, managed] = both_ways(scenario);
+        ends_quietly(managed, 7, "queued\n");
+        let ended = plain.run();
+        assert_eq!(ended.stdout, "queued\n");
+        // Elsewhere, the code of a thread that std has parked may be out of reach.
+        if cfg!(target_arch = "x86_64") || ended.code == Some(7) {
+            assert_eq!(ended.expect(7, &[]).stderr, "");
+        } else {
+            ended.expect(1, &["call `pool_runtime::exit`"]);
+        }
     }
+}
+
+#[test]
+fn two_tasks_may_exit_together() {
+    for setup in both_ways("exit-in-two-tasks") {
+        ends_quietly(setup, 7, "queued\nqueued\n");
+    }
+}
+
+#[test]
+fn a_task_may_call_the_c_librarys_exit() {
+    ends_quietly(ending("managed c-exit-after-main"), 7, "queued\n");
 }
 
 #[test]
@@ -118,6 +139,7 @@ fn the_error_of_main_is_shown_before_a_drain_that_has_to_wait() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn a_c_library_that_was_set_up_late_outlives_the_drain() {
     ends_quietly(ending("c-library"), 0, "finished\ntorn down\n");
+    ends_quietly(ending("c-library-exit-in-task"), 7, "finished\ntorn down\n");
 }
 
 #[test]
@@ -125,6 +147,19 @@ fn a_forked_child_does_not_wait_for_its_parents_tasks() {
     for setup in both_ways("fork-exit") {
         ends_quietly(setup, 0, "exit status: 3\nfinished\n");
     }
+}
+
+#[test]
+fn pools_work_in_a_forked_child_and_its_exit_waits_for_its_own_tasks() {
+    let child = "configured\nbuilt\nexit status: 3\n";
+    for setup in both_ways("fork-pools") {
+        ends_quietly(setup, 0, &format!("{child}queued in the parent\n"));
+    }
+}
+
+#[test]
+fn a_fork_amid_other_threads_work_leaves_no_lock_held() {
+    ends_quietly(ending("fork-under-load"), 0, "");
 }
 
 #[test]

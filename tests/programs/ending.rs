@@ -176,6 +176,43 @@ mod unix {
                 outlast();
                 println!("{}", in_child(|| ()));
             }
+            // SAFETY: no other thread is exiting.
+            "c-exit-after-main" => end_after_main(|| unsafe { libc::exit(7) }),
+            "fork-pools" => {
+                let built = Pool::builder("one").core(1).max(1).thread_priority(1).build().unwrap();
+                built.submit(|| ()).join().unwrap();
+                let ending = shutdown_requested();
+                built.execute(|| ending.wait()).unwrap();
+                built.execute(|| println!("queued in the parent")).unwrap();
+                pool("io").unwrap().submit(|| ()).join().unwrap();
+                let child = || {
+                    // A thread of low priority has another start the next pool's threads.
+                    let io = || pool("io").unwrap().submit(|| println!("configured")).join();
+                    built.submit(io).join().unwrap().unwrap();
+                    let ending = shutdown_requested();
+                    built.execute(|| (ending.wait(), println!("built")).1).unwrap();
+                };
+                println!("{}", in_child(child));
+            }
+            "fork-under-load" => {
+                static DONE: AtomicBool = AtomicBool::new(false);
+                let work = || {
+                    let built = Pool::builder("brief").build().unwrap();
+                    let inner = || pool("cpu").unwrap().submit(|| ()).join();
+                    built.submit(inner).join().unwrap().unwrap();
+                };
+                work();
+                let others = [(); 2].map(|()| {
+                    thread::spawn(move || {
+                        while !DONE.load(SeqCst) {
+                            work();
+                        }
+                    })
+                });
+                (0..100).for_each(|_| assert_eq!(in_child(work).code(), Some(3)));
+                DONE.store(true, SeqCst);
+                others.into_iter().for_each(|other| other.join().unwrap());
+            }
             "fork-signal" => {
                 let _handled = shutdown_requested();
                 // SAFETY: `raise` has no precondition.

@@ -1,8 +1,14 @@
 //! The C runtime's `exit`.
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+mod parked;
+
 use std::ffi::c_int;
 use std::sync::OnceLock;
+
+#[cfg(target_os = "linux")]
+pub(crate) use parked::Parked;
 
 use super::fork;
 
@@ -88,5 +94,22 @@ pub(crate) fn hook_first() {
         };
 
         let _ = SENTINEL.try_with(|_| ());
+    }
+}
+
+/// Only on Linux does std park a thread in `process::exit`.
+#[cfg(not(target_os = "linux"))]
+pub(crate) struct Parked {
+    pub thread: super::OsThread,
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Parked {
+    pub fn all() -> impl Iterator<Item = Self> {
+        std::iter::empty()
+    }
+
+    pub fn code(&self) -> Option<i32> {
+        None
     }
 }

@@ -1,6 +1,6 @@
 //! Threads on Linux, where a new one inherits the priority and affinity of its starter.
 
-use std::{fs, io, num::NonZero, time::Duration};
+use std::{ffi::CString, fs, io, num::NonZero, time::Duration};
 
 use rustix::process::{Pid, getpid, getpriority_process, setpriority_process};
 use rustix::thread::{self, CpuSet};
@@ -51,4 +51,10 @@ impl OsThread {
 pub(crate) fn sharpen_timers() {
     // Timers still fire if this is refused, only later.
     let _ = thread::set_current_timer_slack(NonZero::new(1));
+}
+
+/// Sets the name that `top` and `gdb` show for this thread.
+pub(crate) fn set_short_name(name: &str) {
+    // If this fails, the thread keeps the name that std gave it.
+    let _ = CString::new(name).map(|name| thread::set_name(&name));
 }

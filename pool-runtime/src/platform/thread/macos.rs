@@ -66,5 +66,3 @@ impl OsThread {
         Some(CpuTimes { running, runnable: Duration::ZERO })
     }
 }
-
-pub(crate) fn sharpen_timers() {}

@@ -20,3 +20,10 @@ pub(crate) struct CpuTimes {
     /// Time ready to run but waiting for a CPU. Only Linux measures it; elsewhere it is zero.
     pub runnable: Duration,
 }
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn sharpen_timers() {}
+
+/// Other systems keep enough of the name that std gives a thread.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn set_short_name(_: &str) {}

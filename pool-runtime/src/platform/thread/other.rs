@@ -36,5 +36,3 @@ impl OsThread {
         None
     }
 }
-
-pub(crate) fn sharpen_timers() {}

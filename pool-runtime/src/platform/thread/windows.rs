@@ -85,5 +85,3 @@ impl OsThread {
 fn check(succeeded: bool) -> io::Result<()> {
     if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
-
-pub(crate) fn sharpen_timers() {}

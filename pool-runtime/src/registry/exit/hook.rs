@@ -13,11 +13,12 @@ use std::time::Duration;
 use super::drain::Drain;
 use super::limit::{Watchdog, abandon, configured_timeout, exit_limit};
 use super::{all_pools, has_work, request};
-use crate::platform::exit as os;
-use crate::platform::fork::PerProcess;
+use crate::platform::OsThread;
+use crate::platform::exit::{self as os, Parked};
+use crate::platform::fork::{self, PerProcess};
 use crate::{pool, report, unwind};
 
-/// How often the hook looks for tasks that have tried to exit too.
+/// How often the hook looks for tasks that are parked in `process::exit`.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 static EXIT: PerProcess<Exit> = PerProcess::new(Exit::default);
@@ -44,6 +45,8 @@ enum Code {
 }
 
 pub(super) fn install() {
+    let _no_fork = fork::postpone();
+    pool::on_new_engine(super::track);
     if !os::set_hook(at_exit, pool::is_worker) {
         report::warn("no exit hook could be installed; use `#[pool_runtime::main]` or `drain`");
     }
@@ -104,12 +107,20 @@ fn at_exit() {
 
 /// Has the pool carry on without this thread, if it is a worker.
 fn leave_pool() {
-    if let Some(engine) = pool::current_engine() {
-        // Others may be waiting for this thread's task.
-        limit_exit_hook();
-        let thread = crate::platform::OsThread::current();
-        aside(|| _ = engine.write_off(thread));
+    if pool::is_worker() {
+        let thread = OsThread::current();
+        aside(|| _ = write_off(thread));
     }
+}
+
+/// Has the pool carry on without `thread`, and says whether that was a worker.
+fn write_off(thread: OsThread) -> bool {
+    let was_worker = all_pools().iter().any(|engine| engine.write_off(thread));
+    if was_worker {
+        // Others may be waiting for its task.
+        limit_exit_hook();
+    }
+    was_worker
 }
 
 /// The first caller drains and then calls `first`. The others wait for that.
@@ -120,7 +131,10 @@ fn drain_once(first: impl FnOnce()) {
     }
     if has_work() || all_pools().iter().any(|engine| engine.has_threads()) {
         aside(|| {
-            drain_all(LOOK_EVERY, || EXIT.must_end.load(Relaxed));
+            drain_all(LOOK_EVERY, || {
+                write_off_parked_tasks();
+                EXIT.must_end.load(Relaxed)
+            });
         });
     }
     report::flush();
@@ -157,5 +171,20 @@ fn drain_all(step: Duration, must_end: impl Fn() -> bool) {
         if drain.step(step).unwrap_or_else(|abandoned| abandon(abandoned, 1)) {
             return;
         }
+    }
+}
+
+/// A task that calls `process::exit` while the process is exiting never reaches the hook.
+fn write_off_parked_tasks() {
+    for parked in Parked::all().filter(|parked| write_off(parked.thread)) {
+        EXIT.code.get_or_init(|| {
+            Code::Known(parked.code().unwrap_or_else(|| {
+                report::at_exit(
+                    "a task seems to have called `process::exit` while the process was exiting, \
+                     and its code cannot be read; call `pool_runtime::exit` instead",
+                );
+                1
+            }))
+        });
     }
 }

@@ -31,7 +31,6 @@ pub(super) fn track(pool: &Pool) {
         return;
     }
     hook::install();
-    crate::pool::on_new_engine(track);
     let mut pools = lock(&POOLS);
     if pools.len() == pools.capacity() {
         pools.retain(|engine| engine.strong_count() > 0);
