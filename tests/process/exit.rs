@@ -41,10 +41,10 @@ fn a_built_pool_keeps_the_delays_that_fit_in_the_shutdown_timeout() {
 }
 
 #[test]
-fn without_a_timer_thread_a_delayed_task_is_rejected_and_others_run() {
+fn without_a_timer_thread_workers_keep_time() {
     let ended = lazy().args("no-timer-thread").env("RUST_MIN_STACK", "1000000000000000000").run();
     let stdout = ended.expect(0, &["could not start its timer thread"]).stdout;
-    assert_mentions(stdout, &["was rejected: no thread could be started"]);
+    assert_eq!(stdout, "finished\n");
 }
 
 #[test]

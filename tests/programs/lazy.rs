@@ -113,7 +113,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         "no-timer-thread" => {
             let pool = Pool::builder("one").stack_size(1 << 20).build()?;
-            println!("{}", pool.schedule(Duration::from_secs(1), || ()).join().unwrap_err());
+            pool.schedule(Duration::from_millis(10), || println!("finished")).join()?;
             pool.submit(|| ()).join()?;
             pool.shutdown();
             assert!(pool.await_termination(Duration::MAX));
