@@ -22,6 +22,7 @@
 //! |---|---|
 //! | Run a function on a pool, or on a schedule | [`pooled`], [`scheduled`], [`main`](macro@main) |
 //! | Run closures, or build a pool in code | [`Pool`], [`Task`], [`TaskError`] |
+//! | Work in parallel on borrowed data | [`join`], [`Pool::scope`], [`Scope::map`] |
 //! | Change a running pool | [`reload`], [`Pool::reconfigure`] |
 //! | Watch it | [`Stats`], [`Status`], [`Event`] |
 //! | Test with your own configuration | [`Registry`], [`ManualClock`] |
@@ -50,6 +51,7 @@ mod report;
 mod sync;
 
 mod spec;
+mod steal;
 mod task;
 
 mod worker_local;
@@ -73,6 +75,9 @@ mod config;
 #[cfg(not(any(pool_loom, pool_shuttle)))]
 mod registry;
 
+#[cfg(not(any(pool_loom, pool_shuttle)))]
+mod parallel;
+
 #[cfg(any(feature = "prometheus", feature = "metrics"))]
 pub mod observe;
 
@@ -91,7 +96,7 @@ mod cli;
 pub use figment;
 pub use pool_macros::*;
 #[cfg(not(any(pool_loom, pool_shuttle)))]
-pub use {app::*, config::*, registry::*, schedule::*};
+pub use {app::*, config::*, parallel::*, registry::*, schedule::*};
 
 /// For generated code. It may change in any release.
 #[doc(hidden)]

@@ -12,6 +12,7 @@ pages! {
     readme: "README.md",
     attributes: "docs/attributes.md",
     from_java: "docs/from-java.md",
+    parallel: "docs/parallel.md",
     pools: "docs/pools.md",
     scheduling: "docs/scheduling.md",
 
