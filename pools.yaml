@@ -24,6 +24,13 @@ pools:
     size: 4
     queue: { capacity: 512 }
     rejection: { policy: block, timeout: 2s }
+  search:
+    preset: fixed
+    size: 4
+    queue: { capacity: 512 }
+    per_tenant: { queued: 128 }
+    rejection: abort
+    queue_timeout: 100ms
   mail:
     core: 1
     max: 4

@@ -1,48 +1,54 @@
-//! A web service with three pools, in which slow mail does not hurt the rest.
+//! A web service in which slow mail does not hurt the rest, a tenant's flood does not delay other
+//! tenants, and work stops when its client goes away.
 //!
 //! ```text
 //! POOLS_ADMIN__LISTEN=9100 cargo run --release --features full --example service -- [PORT]
 //! curl -d 'some text' localhost:8080/notes     # hashes on `cpu`, stores on `db`, mails on `mail`
 //! curl localhost:8080/notes/1
+//! curl -H 'tenant: ann' localhost:8080/search/text
 //! ```
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::extract::Path;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use pool_runtime::{TaskError, pooled};
+use pool_runtime::web::ContextLayer;
+use pool_runtime::{WorkerLocal, pooled};
 use rusqlite::{Connection, OptionalExtension};
 
-struct Notes(Mutex<Connection>);
+/// A database in memory, which lasts while any connection to it is open.
+fn connect() -> rusqlite::Result<Connection> {
+    Connection::open("file:/notes?vfs=memdb")
+}
 
-impl Notes {
-    fn open() -> rusqlite::Result<Arc<Self>> {
-        let connection = Connection::open_in_memory()?;
-        connection
-            .execute("CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT, digest TEXT)", ())?;
-        Ok(Arc::new(Self(Mutex::new(connection))))
-    }
+static CONNECTION: WorkerLocal<Connection, rusqlite::Error> = WorkerLocal::new(connect);
 
-    #[pooled(pool = "db")]
-    async fn insert(self: &Arc<Self>, text: String, digest: String) -> rusqlite::Result<i64> {
-        let connection = self.0.lock().unwrap();
-        connection.query_row(
-            "INSERT INTO notes (text, digest) VALUES (?, ?) RETURNING id",
-            (text, digest),
-            |row| row.get(0),
-        )
-    }
+/// The database's errors are for the log, not for the client.
+#[derive(Debug)]
+struct DatabaseError(rusqlite::Error);
 
-    #[pooled(pool = "db")]
-    async fn find(self: &Arc<Self>, id: i64) -> rusqlite::Result<Option<String>> {
-        let connection = self.0.lock().unwrap();
-        connection
-            .query_row("SELECT text FROM notes WHERE id = ?", [id], |row| row.get(0))
-            .optional()
+impl From<rusqlite::Error> for DatabaseError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error)
     }
+}
+
+impl IntoResponse for DatabaseError {
+    fn into_response(self) -> Response {
+        eprintln!("the database failed: {}", self.0);
+        StatusCode::INTERNAL_SERVER_ERROR.into_response()
+    }
+}
+
+async fn create(text: String) -> axum::response::Result<String> {
+    let digest = stretch(text.clone()).await?;
+    let id = insert(text, digest).await??;
+    // `mail` has the policy `abort`, so this returns at once however far behind it is.
+    let mail = if announce(id).is_ok() { "queued" } else { "skipped" };
+    Ok(format!("note {id}, mail {mail}\n"))
 }
 
 #[pooled(pool = "cpu")]
@@ -52,38 +58,52 @@ async fn stretch(text: String) -> String {
         .to_string()
 }
 
-/// Stands in for a mail server that takes a quarter of a second for each message.
+#[pooled(pool = "db")]
+async fn insert(text: String, digest: String) -> Result<i64, DatabaseError> {
+    let connection = CONNECTION.get()?;
+    connection.execute("INSERT INTO notes (text, digest) VALUES (?, ?)", (text, digest))?;
+    Ok(connection.last_insert_rowid())
+}
+
+/// Stands in for a mail server that takes a quarter of a second for each message. Being detached,
+/// it outlives its request.
 #[pooled(pool = "mail", detach)]
 fn announce(_note: i64) -> Result<(), pool_runtime::Cancelled> {
     pool_runtime::sleep(Duration::from_millis(250))
 }
 
-type Reply = Result<String, (StatusCode, String)>;
-
-fn flatten<T>(result: Result<rusqlite::Result<T>, TaskError>) -> Result<T, (StatusCode, String)> {
-    let result = result.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
-    result.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+#[pooled(pool = "db")]
+async fn read(Path(id): Path<i64>) -> Result<(StatusCode, String), DatabaseError> {
+    let query = "SELECT text FROM notes WHERE id = ?";
+    Ok(match CONNECTION.get()?.query_row(query, [id], |row| row.get(0)).optional()? {
+        Some(text) => (StatusCode::OK, text),
+        None => (StatusCode::NOT_FOUND, "no such note\n".to_owned()),
+    })
 }
 
-async fn create(State(notes): State<Arc<Notes>>, text: String) -> Reply {
-    let digest = flatten(stretch(text.clone()).await.map(Ok))?;
-    let id = flatten(notes.insert(text, digest).await)?;
-    // `mail` has the policy `abort`, so this returns at once however far behind it is.
-    let mail = if announce(id).is_ok() { "queued" } else { "skipped" };
-    Ok(format!("note {id}, mail {mail}\n"))
-}
-
-async fn read(State(notes): State<Arc<Notes>>, Path(id): Path<i64>) -> Reply {
-    flatten(notes.find(id).await)?.ok_or((StatusCode::NOT_FOUND, "no such note\n".to_owned()))
+/// Tenants take turns at the pool. A real service would take the tenant from a credential.
+#[pooled(pool = "search", fallback = "db", tenant = headers.get("tenant").cloned())]
+async fn search(headers: HeaderMap, Path(word): Path<String>) -> Result<String, DatabaseError> {
+    // Stands in for a slow disk, and like one cannot be interrupted.
+    std::thread::sleep(Duration::from_millis(20));
+    let query = "SELECT count(*) FROM notes WHERE instr(text, ?)";
+    let count: i64 = CONNECTION.get()?.query_row(query, [word], |row| row.get(0))?;
+    Ok(format!("{count} found\n"))
 }
 
 #[pool_runtime::main(signals)]
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let database = connect()?;
+    database.execute("CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT, digest TEXT)", ())?;
     let port = std::env::args().nth(1).map_or(Ok(8080), |port| port.parse())?;
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
     eprintln!("serving at http://{}", listener.local_addr()?);
-    let routes = Router::new().route("/notes", post(create)).route("/notes/{id}", get(read));
-    let server = axum::serve(listener, routes.with_state(Notes::open()?));
+    let routes = Router::new()
+        .route("/notes", post(create))
+        .route("/notes/{id}", get(read))
+        .route("/search/{word}", get(search))
+        .layer(ContextLayer::new().timeout(Duration::from_secs(30)));
+    let server = axum::serve(listener, routes);
     Ok(server.with_graceful_shutdown(pool_runtime::shutdown_requested()).await?)
 }

@@ -36,7 +36,15 @@ fn expected(root: &Path) -> Vec<Error> {
 }
 
 fn reported(root: &Path) -> Vec<Error> {
-    let output = Command::new(env!("CARGO"))
+    let mut cargo = Command::new(env!("CARGO"));
+    // Some build scripts watch the variables that describe this package, and would run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    let output = cargo
         .args(["rustc", "--test=misuse", "--features=full", "--profile=check"])
         .args(["--message-format=json", "--", "--cfg=pool_misuse"])
         .current_dir(root)

@@ -6,6 +6,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Path, Token};
 
 #[derive(Default)]
@@ -33,6 +34,11 @@ impl Errors {
     }
 }
 
+/// A span for generated tokens whose errors should point at `tokens`.
+pub fn blame(tokens: &impl ToTokens) -> Span {
+    Span::call_site().located_at(tokens.span())
+}
+
 /// `name` or `name = value`, each known and given once.
 pub struct Arguments<'a> {
     given: Vec<(Ident, Option<Expr>)>,
@@ -42,11 +48,12 @@ pub struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     /// `known` has an example of each argument, which starts with its name. `crate` is implied.
     pub fn parse(tokens: TokenStream, known: &[&str], errors: &'a mut Errors) -> Self {
-        let mut all = Vec::new();
+        let examples = || known.iter().copied().chain(["crate = my_name"]);
+        let (mut all, first) = (Vec::new(), examples().next().unwrap_or_default());
         let list = |input: ParseStream<'_>| {
             while !input.is_empty() {
                 let expected =
-                    |_| input.error(format_args!("expected an argument such as `{}`", known[0]));
+                    |_| input.error(format_args!("expected an argument such as `{first}`"));
                 let name = input.call(Ident::parse_any).map_err(expected)?;
                 all.push((
                     name,
@@ -60,7 +67,6 @@ impl<'a> Arguments<'a> {
         };
         errors.0.extend(list.parse2(tokens).err());
 
-        let examples = || known.iter().copied().chain(["crate = my_name"]);
         let name_of = |example: &'_ str| example.split(' ').next().unwrap_or_default().to_owned();
         let mut given: Vec<(Ident, Option<Expr>)> = Vec::new();
         for (name, value) in all {

@@ -1,11 +1,11 @@
 //! A function of any kind: free, associated, or declared in a trait.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::{ToTokens, TokenStreamExt, quote};
+use quote::{ToTokens, TokenStreamExt, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Signature, Token, Visibility};
+use syn::{Attribute, ReturnType, Signature, Token, Visibility};
 
-use crate::arguments::Errors;
+use crate::arguments::{Errors, blame};
 
 pub struct Function {
     pub attributes: Vec<Attribute>,
@@ -81,11 +81,18 @@ impl Function {
     /// Checks that the runtime can call this with `inputs` arguments and nothing else. `shape`
     /// shows what is wanted.
     pub fn check_plain(&self, attribute: &str, inputs: usize, shape: &str, errors: &mut Errors) {
-        let Signature { asyncness, generics, safety, ident, .. } = &self.signature;
-        let given = &self.signature.inputs;
-        if asyncness.is_some() {
-            return errors.at(asyncness, format_args!("`#[{attribute}]` runs its function on a thread, where it may block; remove `async`"));
+        match self.signature.asyncness {
+            Some(keyword) => errors.at(
+                keyword,
+                format_args!("nothing would await a `#[{attribute}]` function; remove `async`"),
+            ),
+            None => self.check_callable(attribute, inputs, shape, errors),
         }
+    }
+
+    /// As `check_plain`, but the function may be `async`.
+    pub fn check_callable(&self, attribute: &str, inputs: usize, shape: &str, errors: &mut Errors) {
+        let Signature { generics, safety, ident, inputs: given, .. } = &self.signature;
         let wrong = if matches!(safety, syn::Safety::Unsafe(_)) {
             safety.to_token_stream()
         } else if generics.type_params().count() + generics.const_params().count() > 0 {
@@ -103,6 +110,19 @@ impl Function {
             wrong,
             format_args!("`#[{attribute}]` goes on a plain function such as `fn {ident}{shape}`"),
         );
+    }
+
+    /// `wrapper(function())`, awaited if need be, with any error about the value on the return type.
+    pub fn call_through(&self, wrapper: TokenStream) -> TokenStream {
+        let Signature { asyncness, ident, output, .. } = &self.signature;
+        let span = match output {
+            ReturnType::Type(_, output) => blame(output),
+            ReturnType::Default => blame(ident),
+        };
+        let mut ident = ident.clone();
+        ident.set_span(ident.span().located_at(span));
+        let awaited = asyncness.map(|_| quote_spanned!(span=> .await));
+        quote_spanned!(span=> #wrapper(#ident() #awaited))
     }
 
     /// Adds a registration to the body, where it is compiled only if the function is.

@@ -12,6 +12,7 @@ mod function;
 mod item;
 mod part;
 mod pooled;
+mod propagator;
 mod scheduled;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,10 @@ use part::Kind;
 /// | Argument | Meaning |
 /// |---|---|
 /// | `pool = "io"` | The pool. Required |
+/// | `fallback = "cpu"` | The pool to use if the application does not declare that one |
+/// | `timeout = "2s"` | A deadline from the call to its result, which the tasks that it causes inherit |
+/// | `retry = 3`, `retry_if = path` | After an `Err` that `path(&error)` accepts, runs again with cloned arguments |
+/// | `tenant = expr` | Waiting tenants take turns |
 /// | `priority = expr` | Higher runs first. The pool needs `queue: priority` |
 /// | `key = expr` | Calls with equal keys run one at a time, in order |
 /// | `delay = expr` | A `Duration` to wait first. The pool needs `queue: delay` |
@@ -76,8 +81,8 @@ pub fn pooled(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand("pooled", arguments, item, pooled::expand)
 }
 
-/// Runs a function with no arguments on a schedule, from `init` or `#[main]` on. `schedules:` in
-/// `pools.yaml` can override or disable it.
+/// Runs a function with no arguments, `async` or not, on a schedule, from `init` or `#[main]` on.
+/// `schedules:` in `pools.yaml` can override or disable it.
 ///
 /// | Argument | Meaning |
 /// |---|---|
@@ -87,6 +92,7 @@ pub fn pooled(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `initial_delay = "0s"` | The time until the first run; one period by default |
 /// | `missed = "skip"` | Or `once` or `burst`: what to do about runs that fell due while late |
 /// | `jitter = "5s"` | Each run is put off by a random time up to this long |
+/// | `timeout = "1m"` | A deadline for each run |
 /// | `pool = "timers"` | The pool |
 /// | `name = "sweep"` | Its unique name; by default the function's |
 /// | `crate = path` | Where `pool-runtime` is, if it has been renamed |
@@ -169,6 +175,13 @@ pub fn work_queue(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn pool_hooks(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand_part(Kind::Hooks, arguments, item)
+}
+
+/// Registers `fn() -> impl Propagator`, which carries another crate's thread-local into the tasks
+/// of every pool. It is called once. The trait `Propagator` has an example.
+#[proc_macro_attribute]
+pub fn propagator(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand("propagator", arguments, item, propagator::expand)
 }
 
 fn expand_part(kind: Kind, arguments: TokenStream, item: TokenStream) -> TokenStream {

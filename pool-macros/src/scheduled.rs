@@ -1,13 +1,12 @@
 //! `#[scheduled]`. Its values are read by the runtime, with the parsers of `pools.yaml`.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
+use quote::{ToTokens, quote};
 
 use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
 
-const KNOWN: [&str; 9] = [
+const KNOWN: [&str; 10] = [
     "every = \"30s\"",
     "fixed_delay = \"30s\"",
     "cron = \"0 3 * * *\"",
@@ -15,11 +14,21 @@ const KNOWN: [&str; 9] = [
     "initial_delay = \"10s\"",
     "missed = \"skip\"",
     "jitter = \"5s\"",
+    "timeout = \"1m\"",
     "pool = \"timers\"",
     "name = \"sweep\"",
 ];
-const KEYS: [&str; 8] =
-    ["every", "fixed_delay", "cron", "zone", "initial_delay", "missed", "jitter", "pool"];
+const KEYS: [&str; 9] = [
+    "every",
+    "fixed_delay",
+    "cron",
+    "zone",
+    "initial_delay",
+    "missed",
+    "jitter",
+    "timeout",
+    "pool",
+];
 
 pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Errors) -> TokenStream {
     let mut arguments = Arguments::parse(arguments, &KNOWN, errors);
@@ -31,9 +40,12 @@ pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Error
         .into_iter()
         .filter_map(|key| arguments.text(key).map(|text| quote!((#key, #text))))
         .collect();
-    function.check_plain("scheduled", 0, "()", errors);
+    function.check_callable("scheduled", 0, "()", errors);
     if errors.is_empty() {
-        let result = quote_spanned!(function.signature.output.span()=> #ident());
+        let mut run = function.call_through(quote!(#runtime::Detached::complaint));
+        if function.signature.asyncness.is_some() {
+            run = quote!(#private::Scheduled::run_async(async { #run }));
+        }
         let schedule = quote! {
             #private::Scheduled {
                 site: #private::Site::named(#name),
@@ -41,7 +53,7 @@ pub fn expand(arguments: TokenStream, mut function: Function, errors: &mut Error
                 file: ::core::file!(),
                 line: ::core::line!(),
                 arguments: &[#(#values),*],
-                run: || #runtime::Detached::complaint(#result),
+                run: || #run,
             }
         };
         function.register(&private, schedule);

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use crate::part::{self, Kind};
-use crate::{entry, item, pooled, scheduled};
+use crate::{entry, item, pooled, propagator, scheduled};
 
 /// One of the texts between the bars.
 fn one_of(choices: &'static str) -> impl Strategy<Value = String> {
@@ -91,6 +91,7 @@ proptest! {
         let outputs = [
             item::expand("pooled", given(), item(), pooled::expand),
             item::expand("scheduled", given(), item(), scheduled::expand),
+            item::expand("propagator", given(), item(), propagator::expand),
             item::expand("main", given(), item(), entry::expand),
             item::expand("work_queue", given(), item(), |a, f, e| part::expand(Kind::Queue, a, f, e)),
         ];

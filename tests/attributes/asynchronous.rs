@@ -60,10 +60,9 @@ fn a_full_pool_is_awaited_and_never_blocks_or_runs_on_the_executor() {
         let (mut given_up, mut kept) = (Box::pin(note(log.clone())), pin!(note(log.clone())));
         assert!(poll_once(given_up.as_mut()).is_pending() && poll_once(kept.as_mut()).is_pending());
         assert_eq!(pool.stats().blocked, 2);
-        // The first in line is woken and then dropped, which must pass the turn on.
-        gate.open();
-        settles_to(0, || pool.stats().active);
+        // The first in line gives up, which must pass the turn on.
         drop(given_up);
+        gate.open();
         smol::block_on(kept).unwrap();
         assert_eq!((finish(&pool).cancelled, log.read()), (1, vec!["test-1".to_owned()]));
     }

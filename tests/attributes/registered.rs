@@ -3,7 +3,8 @@ use std::thread::JoinHandle;
 use std::time::UNIX_EPOCH;
 
 use pool_runtime::{
-    ManualClock, Pool, PoolHooks, QueuedTask, Registry, TaskInfo, Ticket, WorkQueue, WorkerThread,
+    ManualClock, Pool, PoolHooks, QueuedTask, Registry, RunOutcome, TaskInfo, Ticket, WorkQueue,
+    WorkerThread,
 };
 use pool_runtime::{pool_hooks, rejection_handler, scheduled, thread_factory, work_queue};
 
@@ -127,7 +128,7 @@ fn on_the_hour() -> io::Result<()> {
     Err(io::Error::other("it goes on"))
 }
 
-#[scheduled(every = "1000d", jitter = "1d")]
+#[scheduled(pool = "io", every = "1000d", jitter = "1d")]
 fn rare() {}
 
 #[test]
@@ -141,6 +142,31 @@ fn a_disabled_schedule_is_listed_and_can_be_run_by_hand() {
     named("sweep").run_now().unwrap();
     settles_to(Some(UNIX_EPOCH), || named("sweep").status().last_success);
     assert_eq!((named("sweep").status().timing, named("sweep").status().next_run), (None, None));
+}
+
+/// The first run uses tokio's timer, and the second never ends.
+#[scheduled(pool = "io", every = "2000d", timeout = "1m")]
+async fn asynchronous() {
+    if ASYNC_RUNS.add() > 0 {
+        std::future::pending::<()>().await;
+    }
+    tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+}
+
+static ASYNC_RUNS: std::sync::LazyLock<Counter> = std::sync::LazyLock::new(Counter::default);
+
+#[test]
+fn an_async_schedule_uses_tokio_and_is_dropped_at_its_timeout() {
+    let (runtime, clock) = (tokio::runtime::Runtime::new().unwrap(), ManualClock::new());
+    let _in_tokio = runtime.enter();
+    let registry = Registry::builder().yaml("pools:").clock(&clock).schedules().build().unwrap();
+    let schedule = registry.schedules().into_iter().find(|it| it.name() == "asynchronous").unwrap();
+    schedule.run_now().unwrap();
+    settles_to(Some(RunOutcome::Succeeded), || schedule.status().outcome);
+    schedule.run_now().unwrap();
+    settles_to(2, || ASYNC_RUNS.get());
+    clock.advance(secs(60));
+    settles_to(Some(RunOutcome::TimedOut), || schedule.status().outcome);
 }
 
 fn runs(registry: &Registry, name: &str) -> u64 {

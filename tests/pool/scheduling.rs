@@ -189,6 +189,27 @@ fn requests_during_a_run_bring_one_more_after_it() {
 }
 
 #[test]
+fn a_run_that_passes_its_timeout_is_told_and_fails_and_the_series_goes_on() {
+    let ((pool, clock), gate, log) = (timers(1), Gate::default(), Log::default());
+    let (own_gate, own_log) = (gate.clone(), log.clone());
+    let body = move || {
+        own_log.push(pool_runtime::TaskContext::current().remaining());
+        own_gate.pass();
+        pool_runtime::sleep(secs(3600))
+    };
+    let schedule = pool.schedule_with(Timing::every(secs(10)).timeout(secs(3)), body).unwrap();
+    gate.open();
+    for (run, wait) in [(1, 10), (2, 7)] {
+        clock.advance(secs(wait));
+        gate.await_arrivals(run);
+        clock.advance(secs(3));
+        settles_to(Some(10 * run as u64 + 10), || next_second(&schedule));
+        assert_eq!(schedule.status().outcome, Some(RunOutcome::TimedOut));
+    }
+    assert_eq!((finish(&pool).failed, log.read()), (2, vec![Some(secs(3)); 2]));
+}
+
+#[test]
 fn jitter_puts_each_run_off_within_its_bound() {
     let times = runs(Timing::every(secs(10)).jitter(secs(8)), secs(0), 0, [1; 209]);
     let delays: Vec<_> = times.iter().zip(1..).map(|(time, run)| time - run * 10).collect();

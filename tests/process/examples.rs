@@ -76,8 +76,12 @@ pub fn service(configure: impl FnOnce(Setup) -> Setup) -> (Running, String, Stri
 
 #[test]
 fn the_service_outruns_its_mail_and_finishes_requests_in_flight_at_sigterm() {
-    let (running, admin, address) =
-        service(|setup| setup.env("POOLS_MAIL__MAX", "1").env("POOLS_MAIL__QUEUE__CAPACITY", "1"));
+    let (running, admin, address) = service(|setup| {
+        setup
+            .env("POOLS_SEARCH__QUEUE_TIMEOUT", "none")
+            .env("POOLS_MAIL__MAX", "1")
+            .env("POOLS_MAIL__QUEUE__CAPACITY", "1")
+    });
     let post = || http(&format!("{address}/notes"), &[], Some("text"));
     // Enough at once to outrun the mail, however slowly each is answered.
     let skips_mail = || {
@@ -88,6 +92,8 @@ fn the_service_outruns_its_mail_and_finishes_requests_in_flight_at_sigterm() {
     };
     settles_to(true, skips_mail);
     assert_eq!(http(&format!("{address}/notes/1"), &[], None).unwrap(), (200, "text".to_owned()));
+    let search = http(&format!("{address}/search/absent"), &[("tenant", "ann")], None);
+    assert_eq!(search.unwrap(), (200, "0 found\n".to_owned()));
 
     // The server says `100 Continue` once it is handling a request, so these are in flight.
     let begin = |_| {

@@ -51,3 +51,11 @@ async fn async_wait() {}
 #[pooled(pool = "io", crate = 1 + 2)]
 //~ 1 + 2 => write this as `crate = my_name`
 fn crate_is_no_path() {}
+
+#[pooled(pool = "io", timeout = 5)]
+//~ 5 => write this as `timeout = "2s"`
+fn timeout_without_unit() {}
+
+#[pooled(pool = "io", fallback = "io")]
+//~ "io" => `fallback` is the pool itself
+fn own_fallback() {}

@@ -11,6 +11,8 @@ mod items;
 #[rustfmt::skip]
 mod parts;
 #[rustfmt::skip]
+mod retries;
+#[rustfmt::skip]
 mod scheduled;
 #[rustfmt::skip]
 mod types;

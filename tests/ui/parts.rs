@@ -16,3 +16,15 @@ fn callers() {
     generic::<u8>();
     misspelt();
 }
+
+#[pool_runtime::propagator]
+async fn asynchronous() {}
+//~ async => remove `async`
+
+#[pool_runtime::propagator(name = "x")]
+//~ name => unknown argument `name`
+fn named() {}
+
+#[pool_runtime::propagator]
+fn no_propagator() -> u8 { 7 }
+//~ u8 => E0277

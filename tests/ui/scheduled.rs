@@ -25,8 +25,8 @@ fn with_argument(_id: u32) {}
 //~ _id: u32 => `#[scheduled]` goes on a plain function such as `fn with_argument()`
 
 #[scheduled(every = "1s")]
-async fn asynchronous() {}
-//~ async => `#[scheduled]` runs its function on a thread, where it may block; remove `async`
+async fn asynchronous() -> u8 { 7 }
+//~ u8 => nobody would receive the `u8`
 
 // Each function is still there, so its callers have nothing to complain of.
 fn callers() {

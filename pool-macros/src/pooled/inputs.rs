@@ -6,7 +6,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Pat, PatIdent, Signature, parse_quote};
+use syn::{FnArg, Pat, PatIdent, Signature, Type, parse_quote};
 
 use crate::types::is_named;
 
@@ -19,8 +19,12 @@ pub struct Inputs {
 }
 
 /// Makes each argument of `signature` a plain name. One that is `used_outside` the body need not
-/// be used in it.
-pub fn take(signature: &mut Signature, used_outside: impl Fn(&Ident) -> bool) -> Inputs {
+/// be used in it. `pass` says how the body gets an argument of some name and type.
+pub fn take(
+    signature: &mut Signature,
+    used_outside: impl Fn(&Ident) -> bool,
+    pass: impl Fn(&Ident, &Type) -> TokenStream,
+) -> Inputs {
     let mut inputs = Inputs::default();
     for (index, input) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(input) = input else { continue };
@@ -44,11 +48,15 @@ pub fn take(signature: &mut Signature, used_outside: impl Fn(&Ident) -> bool) ->
                 let name = format_ident!("argument{index}", span = Span::mixed_site());
                 inputs.for_caller.extend(conditional(quote!(let #borrowing = #name;)));
                 inputs.for_caller.extend(names().map(mention));
-                inputs.for_task.extend(conditional(quote!(let mut #name = #name;)));
                 name
             }
         };
-        inputs.for_task.extend(quote!(#(#attributes)* let #pattern = #name;));
+        let mut value = pass(&name, &input.ty);
+        if plain_name(&pattern).is_none() {
+            inputs.for_task.extend(conditional(quote!(let mut #name = #value;)));
+            value = quote!(#name);
+        }
+        inputs.for_task.extend(quote!(#(#attributes)* let #pattern = #value;));
         inputs.for_task.extend(names().filter(|name| used_outside(name)).map(mention));
         *input.pat = parse_quote!(#name);
     }

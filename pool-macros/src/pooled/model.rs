@@ -1,7 +1,7 @@
 //! What a `#[pooled]` asks for, and whether its function allows that.
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{
     Expr, ExprLit, FnArg, Lit, LitStr, Receiver, ReceiverKind, ReturnType, Signature, Type,
     Visibility,
@@ -11,10 +11,16 @@ use crate::arguments::{Arguments, Errors};
 use crate::function::Function;
 use crate::types::{bare, first_borrow, name_of};
 
-const KNOWN: [&str; 8] = [
+const KNOWN: [&str; 13] = [
     "pool = \"io\"",
     "detach",
     "wait",
+    "fallback = \"cpu\"",
+    // The rest are about a body.
+    "timeout = \"2s\"",
+    "retry = 3",
+    "retry_if = is_passing",
+    "tenant = customer_id",
     "priority = 1",
     "key = user_id",
     "delay = Duration::from_secs(1)",
@@ -45,7 +51,12 @@ pub enum Asynchrony {
 pub struct Pooled {
     pub form: Form,
     pub pool: Option<LitStr>,
+    pub fallback: Option<LitStr>,
     pub name: Option<LitStr>,
+    pub timeout: Option<LitStr>,
+    pub retry: Option<Expr>,
+    pub retry_if: Option<Expr>,
+    pub tenant: Option<Expr>,
     pub priority: Option<Expr>,
     pub key: Option<Expr>,
     pub delay: Option<Expr>,
@@ -68,11 +79,15 @@ impl Pooled {
                 "`delay` would let a later call overtake one with the same `key`; keep one",
             );
         }
-        let for_a_body =
-            ["priority", "key", "delay", "queue_timeout", "name"].map(|name| arguments.flag(name));
-        for flag in for_a_body.iter().flatten().filter(|_| function.body.is_none()) {
+        if let (None, Some(filter)) = (arguments.flag("retry"), arguments.flag("retry_if"))
+            && arguments.errors.is_empty()
+        {
+            arguments.errors.at(filter, "`retry_if` needs a number of retries; add `retry = 3`");
+        }
+        let for_a_body = KNOWN[4..].iter().filter_map(|it| arguments.flag(it.split(' ').next()?));
+        for flag in for_a_body.filter(|_| function.body.is_none()).collect::<Vec<_>>() {
             arguments.errors.at(
-                flag,
+                &flag,
                 format_args!(
                     "`{flag}` does nothing on a declaration; move it to each implementation"
                 ),
@@ -82,7 +97,12 @@ impl Pooled {
         let pooled = Self {
             form,
             pool: arguments.text("pool"),
+            fallback: arguments.text("fallback"),
             name: arguments.text("name"),
+            timeout: arguments.text("timeout"),
+            retry: arguments.expression("retry"),
+            retry_if: arguments.expression("retry_if"),
+            tenant: arguments.expression("tenant"),
             priority: arguments.expression("priority"),
             key: arguments.expression("key"),
             delay: arguments.expression("delay"),
@@ -96,8 +116,27 @@ impl Pooled {
         if let Some(Expr::Lit(ExprLit { lit: Lit::Str(text), .. })) = &pooled.priority {
             errors.at(text, "`priority` is a number, and higher runs first, as in `priority = 5`");
         }
+        if let Some(Expr::Lit(value)) = &pooled.retry
+            && !matches!(value.lit, Lit::Int(_))
+        {
+            errors.at(value, "`retry` is a number of further attempts, as in `retry = 3`");
+        }
+        if let Some(Expr::Lit(value)) = &pooled.retry_if {
+            errors.at(value, "`retry_if` is a `fn(&E) -> bool`, as in `retry_if = is_passing`");
+        }
+        if let (Some(pool), Some(fallback)) = (&pooled.pool, &pooled.fallback)
+            && pool.value() == fallback.value()
+        {
+            errors.at(fallback, "`fallback` is the pool itself; name another, such as `cpu`");
+        }
         pooled.check_signature(signature, errors);
         pooled
+    }
+
+    /// The expressions that the caller evaluates, which may name the function's arguments.
+    pub fn expressions(&self) -> TokenStream {
+        let Self { retry, tenant, priority, key, delay, .. } = self;
+        quote!(#retry #tenant #priority #key #delay)
     }
 
     fn check_signature(&self, signature: &Signature, errors: &mut Errors) {
@@ -111,6 +150,12 @@ impl Pooled {
             errors.at(abi, "a pooled function cannot be `extern`; call it from one that is");
         }
         match (self.form, &signature.output) {
+            (_, ReturnType::Default) if self.retry.is_some() => {
+                errors.at(
+                    &signature.ident,
+                    "`retry` runs a body again when it returns `Err`; return a `Result`",
+                );
+            }
             (Form::Wait, ReturnType::Default) => {
                 errors.at(&signature.ident, "`wait` needs a way to report a rejection or a panic; return `Result<(), TaskError>`");
             }

@@ -110,6 +110,8 @@ keys!(SCHEDULE, struct ScheduleKeys, macro schedule_setters {
     INITIAL_DELAY("initial_delay", DURATION) initial_delay: Duration;
     /// Each run is put off by a random time up to this long.
     JITTER("jitter", DURATION) jitter: Duration = Duration::ZERO;
+    /// The longest that one run may take.
+    RUN_TIMEOUT("timeout", TIME_LIMIT) timeout: Option<Duration> = None;
     /// What to do about runs that fell due while it was late.
     MISSED("missed", MISSED) missed: Missed = Missed::default();
 });

@@ -96,7 +96,8 @@ fn resolve_schedule(name: &str, stack: &Stack<'_>, problems: &mut Problems) -> R
             keys.initial_delay
                 .into_iter()
                 .fold(timing.missed(keys.missed).jitter(keys.jitter), Timing::initial_delay)
-        });
+        })
+        .map(|timing| keys.timeout.into_iter().fold(timing, Timing::timeout));
     let shown =
         keys.shown().into_iter().filter(|(key, _)| applies(*key) && stack.written(*key).is_some());
     ResolvedSchedule {

@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 use super::timetable::{Now, Timetable};
 use super::{Rule, RunOutcome, ScheduleStatus, Timing};
 use crate::pool::{Engine, Options, Pool, Revoker, WeakPool};
-use crate::task::{Failure, Site, TaskError, WeakScope};
+use crate::task::runtime::Runtime;
+use crate::task::{Failure, Site, TaskContext, TaskError, WeakScope};
 use crate::unwind::lock;
 
 /// A running schedule. Dropping this leaves it running until its pool shuts down.
@@ -36,6 +37,8 @@ struct Series {
     site: &'static Site,
     /// Weak, since the registry that it stands for may hold the pool, and so the series.
     scope: WeakScope,
+    /// The tokio runtime in which the schedule was made.
+    runtime: Option<Runtime>,
     plan: Mutex<Plan>,
 }
 
@@ -89,7 +92,8 @@ impl Schedule {
             last_run: None,
             last_success: None,
         };
-        Self(Arc::new(Series { site, scope: WeakScope::current(), plan: Mutex::new(plan) }))
+        let (scope, runtime) = (WeakScope::current(), Runtime::current());
+        Self(Arc::new(Series { site, scope, runtime, plan: Mutex::new(plan) }))
     }
 
     /// Starts over with another timing, or none. A run in progress finishes first.
@@ -249,9 +253,20 @@ impl Run {
             let _ = self.series.submit_next(plan);
             return None;
         };
+        let timeout = plan.timetable.as_ref().and_then(|it| it.timing.timeout);
         drop(plan);
-        let result = catch_unwind(AssertUnwindSafe(|| self.series.scope.run(&mut body)));
-        let (outcome, error) = match &result {
+        let mut context = TaskContext::current();
+        context.move_to(&self.engine.clock);
+        let context = timeout.map_or(context.clone(), |timeout| context.with_timeout(timeout));
+        let mut result = catch_unwind(AssertUnwindSafe(|| {
+            let _runtime = self.series.runtime.as_ref().map(Runtime::enter);
+            context.run(|| self.series.scope.run(&mut body))
+        }));
+        let (outcome, error) = match &mut result {
+            Ok(error) if context.remaining() == Some(Duration::ZERO) => {
+                *error = Some("it did not finish within its `timeout`".to_owned());
+                (RunOutcome::TimedOut, error.clone())
+            }
             Ok(None) => (RunOutcome::Succeeded, None),
             Ok(error) => (RunOutcome::Failed, error.clone()),
             Err(panic) => (RunOutcome::Panicked, text_of(&**panic)),

@@ -47,6 +47,8 @@ pub enum RunOutcome {
     Failed,
     /// It panicked.
     Panicked,
+    /// It did not end within its timeout.
+    TimedOut,
 }
 
 fn seconds<S: Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -25,6 +25,7 @@ pub struct Timing {
     pub(super) initial_delay: Option<Duration>,
     pub(super) missed: Missed,
     pub(super) jitter: Duration,
+    pub(super) timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +82,13 @@ impl Timing {
     }
 
     fn new(rule: Rule) -> Self {
-        Self { rule, initial_delay: None, missed: Missed::default(), jitter: Duration::ZERO }
+        Self {
+            rule,
+            initial_delay: None,
+            missed: Missed::default(),
+            jitter: Duration::ZERO,
+            timeout: None,
+        }
     }
 
     /// The time until the first run; one period by default. For cron, the first run is the first
@@ -103,6 +110,14 @@ impl Timing {
     #[must_use]
     pub fn jitter(self, most: Duration) -> Self {
         Self { jitter: most, ..self }
+    }
+
+    /// Gives each run a deadline, this long after it starts, which its tasks inherit. A run that
+    /// passes it sees [`cancelled`](crate::cancelled) and counts as failed. The next run still
+    /// waits for it to return.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
     }
 }
 

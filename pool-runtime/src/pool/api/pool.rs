@@ -157,7 +157,6 @@ impl Pool {
     }
 
     /// As `execute_as`, for a body that may run again.
-    #[allow(dead_code)]
     pub(crate) fn execute_body(
         &self,
         site: &'static Site,
