@@ -21,5 +21,6 @@ pages! {
 
 #[cfg(feature = "full")]
 pages! {
+    requests: "docs/requests.md",
     shutdown: "docs/shutdown.md",
 }
