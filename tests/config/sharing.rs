@@ -66,6 +66,8 @@ fn they_are_set_and_changed_in_code() {
         pool.reconfigure(settings).unwrap().iter().map(ToString::to_string).collect()
     };
     assert_eq!(change(Settings::new().burst(5)), ["pools.a.rate.burst: 1 -> 5"]);
+    let last = pool.events().pop().unwrap();
+    assert_mentions(last, &["rate.burst: 1 -> 5"]);
     assert_eq!(
         change(Settings::new().timeout(None).queued_per_key(None).backoff(secs(1), secs(10))),
         [

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::assemble::{self, Given};
-use super::{annotations, exit};
+use super::{annotations, exit, live};
 use crate::config::{
     self, Change, ConfigError, Layer, PoolLayers, Problem, Problems, ResolvedPool,
 };
@@ -65,6 +65,8 @@ impl Standalone {
         let after = next.resolve(pool.name(), Problems::default())?;
         let changes =
             Change::between(&format!("pools.{}.", pool.name()), &before.settings, &after.settings);
+        // An event already names its pool.
+        let by_key = Change::between("", &before.settings, &after.settings);
         let setup = next.setup(after, Some(&old))?;
         let linking = setup.overflow.is_some().then(|| lock(&LINKING));
         let mut onward = std::iter::successors(setup.overflow.clone(), |pool| {
@@ -84,6 +86,7 @@ impl Standalone {
         *layers = next;
         // `old` may have the last handle to a pool, whose hooks must not run under the lock.
         drop(layers);
+        live::announce(pool, &by_key);
         Ok(changes)
     }
 }
