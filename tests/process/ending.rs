@@ -54,6 +54,12 @@ fn a_task_or_a_panic_hook_that_exits_after_main_sets_the_code() {
 }
 
 #[test]
+fn a_task_that_joins_one_that_exits_is_told_so() {
+    let ended = ending("managed exit-in-joined-task").run().expect(7, &[]);
+    assert_mentions(ended.stdout, &["that task is ending the process"]);
+}
+
+#[test]
 fn two_tasks_may_exit_together() {
     for setup in both_ways("exit-in-two-tasks") {
         ends_quietly(setup, 7, "queued\nqueued\n");

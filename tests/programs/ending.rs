@@ -97,6 +97,16 @@ fn run(scenario: &str) -> Result<(), String> {
             std::panic::set_hook(Box::new(|_| exit(7)));
             end_after_main(|| panic!());
         }
+        "exit-in-joined-task" => {
+            let (started, has_started) = std::sync::mpsc::channel();
+            let exiting = pool("cpu").unwrap().submit(move || {
+                started.send(()).unwrap();
+                shutdown_requested().wait();
+                exit(7)
+            });
+            has_started.recv().unwrap();
+            on("io", || println!("{}", exiting.join().unwrap_err()));
+        }
         "exit-in-two-tasks" => end_in_two_tasks(|| exit(7)),
         "portable-exit-in-two-tasks" => end_in_two_tasks(|| pool_runtime::exit(7)),
         "portable-exit" => {

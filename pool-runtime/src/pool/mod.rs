@@ -31,7 +31,7 @@ pub(crate) use engine::{Engine, Fixtures, Setup, WeakPool, on_new_engine};
 pub use engine::{
     Pool, PoolHooks, RejectionHandler, TaskInfo, ThreadFactory, Ticket, WorkerThread,
 };
-pub(crate) use join::block_on_body;
+pub(crate) use join::{block_on_body, write_off};
 pub use metrics::{
     Event, EventKind, FunctionStats, Histogram, Outcomes, PoolState, Resize, Stats, Status,
     WorkerStatus,
@@ -39,7 +39,7 @@ pub use metrics::{
 #[allow(unused_imports)]
 pub(crate) use metrics::{Listener, in_seconds, notify_when_active};
 pub use submit::Options;
+pub(crate) use worker::is_worker;
 pub use worker::{Cancelled, Retry, cancelled, sleep};
-pub(crate) use worker::{current_engine, is_worker};
 
 pub(crate) use crate::task::Member as Revoker;

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::Wake;
 
+use crate::platform::OsThread;
 use crate::pool::backlog::{Blocker, Limit};
 use crate::pool::engine::{Engine, State};
 use crate::pool::worker;
@@ -152,6 +153,29 @@ pub(super) fn wait(
     // Bound to a name, so that the wait is dropped after the graph is unlocked.
     let wait = GRAPH.lock().remove(&thread);
     wait.and_then(|wait| wait.finding).unwrap_or(Finding::Nothing)
+}
+
+/// As [`Engine::write_off`]. The worker then counts as stuck, so that a task that waits for it is
+/// told so and does not hold up the exit.
+pub(crate) fn write_off(engine: &Arc<Engine>, thread: OsThread) -> bool {
+    let token = engine.lock().roster.workers().find(|it| it.thread == thread).map(|it| it.token);
+    let Some(token) = token.filter(|_| engine.write_off(thread)) else { return false };
+    let for_ever = Wait {
+        employer: None,
+        permits: Vec::new(),
+        awaited: Vec::new(),
+        until: Until::Done,
+        may_fail: false,
+        parker: Parker::new(),
+        finding: None,
+    };
+    let mut graph = GRAPH.lock();
+    let sleepers: Vec<_> = graph.values().map(|wait| wait.parker.clone()).collect();
+    graph.insert(token, for_ever);
+    drop(graph);
+    // Each searches the graph again before it goes back to sleep.
+    sleepers.into_iter().for_each(Wake::wake);
+    true
 }
 
 fn tell(mut graph: Guard<'_, Graph>, thread: ThreadToken, finding: Finding) {
@@ -315,11 +339,14 @@ pub(crate) fn describe_wait(thread: ThreadToken) -> Option<String> {
 fn describe(graph: &Graph, stuck: &[ThreadToken]) -> String {
     let link = |thread| {
         let wait: &Wait = &graph[thread];
+        let Some(awaited) = wait.awaited.first() else {
+            return "that task is ending the process".to_owned();
+        };
         let who = match &wait.employer {
             Some(employer) => format!("a worker of `{}`", employer.name),
             None => "a task run by its caller".to_owned(),
         };
-        format!("{who} waits for {}", wait.describe(&wait.awaited[0]))
+        format!("{who} waits for {}", wait.describe(awaited))
     };
     let mut links: Vec<_> = stuck.iter().take(LINKS_SHOWN).map(link).collect();
     if stuck.len() > LINKS_SHOWN {

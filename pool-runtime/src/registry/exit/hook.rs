@@ -115,7 +115,7 @@ fn leave_pool() {
 
 /// Has the pool carry on without `thread`, and says whether that was a worker.
 fn write_off(thread: OsThread) -> bool {
-    let was_worker = all_pools().iter().any(|engine| engine.write_off(thread));
+    let was_worker = all_pools().iter().any(|engine| pool::write_off(engine, thread));
     if was_worker {
         // Others may be waiting for its task.
         limit_exit_hook();
