@@ -3,7 +3,7 @@
 //! Files are read on the pool `io` and hashed on `cpu`, both declared in `pools.yaml`. Stdout gets
 //! one path a line, with a blank line between groups.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -14,8 +14,6 @@ use pool_runtime::{Registry, TaskError, pooled};
 
 /// Each `io` thread holds one chunk, so memory does not depend on the size of the files.
 const CHUNK: u64 = 256 << 10;
-/// Files whose results are awaited at one time.
-const IN_FLIGHT: usize = 1024;
 
 #[pooled(pool = "cpu", wait)]
 fn absorb(hasher: &mut Hasher, chunk: &[u8]) -> Result<(), TaskError> {
@@ -23,8 +21,7 @@ fn absorb(hasher: &mut Hasher, chunk: &[u8]) -> Result<(), TaskError> {
     Ok(())
 }
 
-#[pooled(pool = "io")]
-fn digest(path: PathBuf, size: u64) -> io::Result<Hash> {
+fn digest(path: &Path, size: u64) -> io::Result<Hash> {
     let (file, mut hasher) = (File::open(path)?, Hasher::new());
     let mut chunk = Vec::with_capacity(size.min(CHUNK) as usize);
     while (&file).take(CHUNK).read_to_end(&mut chunk)? > 0 {
@@ -54,7 +51,8 @@ fn main() -> ExitCode {
 
 fn run(root: &Path) -> io::Result<()> {
     root.read_dir()?;
-    let groups = duplicates(candidates(root))?;
+    let files = candidates(root);
+    let groups = duplicates(&files)?;
     let mut out = BufWriter::new(io::stdout().lock());
     for (index, group) in groups.iter().enumerate() {
         out.write_all(if index > 0 { b"\n" } else { b"" })?;
@@ -69,16 +67,12 @@ fn run(root: &Path) -> io::Result<()> {
 /// The regular files that share their size with another. Symbolic links are not followed.
 fn candidates(root: &Path) -> Vec<(PathBuf, u64)> {
     let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(root) {
-        match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
-            Ok((metadata, entry)) if metadata.is_file() => {
-                files.push((entry.into_path(), metadata.len()))
+    for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+        match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+            Ok((metadata, path)) => {
+                files.extend(metadata.is_file().then(|| (path, metadata.len())))
             }
-            Ok(_) => {}
-            Err(error) => skip(
-                error.path().unwrap_or(root),
-                &error.io_error().map_or_else(String::new, io::Error::to_string),
-            ),
+            Err(error) => skip(error.path().unwrap_or(root), error.io_error()),
         }
     }
     let (total, mut sizes) = (files.len(), HashSet::new());
@@ -89,30 +83,31 @@ fn candidates(root: &Path) -> Vec<(PathBuf, u64)> {
     files
 }
 
-fn duplicates(files: Vec<(PathBuf, u64)>) -> Result<Vec<Vec<PathBuf>>, TaskError> {
-    let (total, mut waiting) = (files.len(), files.into_iter());
-    let (mut in_flight, mut by_content) = (VecDeque::new(), BTreeMap::<_, Vec<_>>::new());
-    for done in 1.. {
-        let more = waiting.by_ref().take(IN_FLIGHT - in_flight.len());
-        in_flight.extend(more.map(|(path, size)| (digest(path.clone(), size), path)));
-        let Some((task, path)) = in_flight.pop_front() else { break };
-        // A pool that turns work away would make the answer wrong, so that ends the run.
-        match task.join()?.map_err(io::Error::downcast::<TaskError>) {
-            Ok(hash) => by_content.entry(*hash.as_bytes()).or_default().push(path),
-            Err(Ok(turned_away)) => return Err(turned_away),
-            Err(Err(error)) => skip(&path, &error.to_string()),
+fn duplicates(files: &[(PathBuf, u64)]) -> io::Result<Vec<Vec<&PathBuf>>> {
+    let mut by_content = HashMap::<_, Vec<_>>::new();
+    pool_runtime::pool("io").map_err(io::Error::other)?.scope(|scope| {
+        for (done, file) in (1..).zip(scope.map(files, |(path, size)| (path, digest(path, *size))))
+        {
+            let (path, hash) = file?;
+            // A pool that turns work away would make the answer wrong, so that ends the run.
+            match hash.map_err(io::Error::downcast::<TaskError>) {
+                Ok(hash) => by_content.entry(hash).or_default().push(path),
+                Err(Ok(turned_away)) => return Err(turned_away),
+                Err(Err(error)) => skip(path, Some(&error)),
+            }
+            if done % 10_000 == 0 {
+                eprintln!("hashed {done} of {}", files.len());
+            }
         }
-        if done % 10_000 == 0 {
-            eprintln!("hashed {done} of {total}");
-        }
-    }
+        Ok(())
+    })?;
     let mut groups: Vec<_> = by_content.into_values().filter(|group| group.len() > 1).collect();
-    groups.iter_mut().for_each(|group| group.sort());
     groups.sort();
     Ok(groups)
 }
 
-fn skip(path: &Path, reason: &str) {
+fn skip(path: &Path, error: Option<&io::Error>) {
+    let reason = error.map_or_else(String::new, io::Error::to_string);
     eprintln!("skipped {}: {reason}", printable(path));
 }
 

@@ -15,11 +15,15 @@ pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(code)).map_err(message_of)
 }
 
+/// The message of a panic.
+pub(crate) fn text_of(payload: &(dyn Any + Send)) -> &str {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a value that is not text")
+}
+
 #[cold]
 fn message_of(payload: Box<dyn Any + Send>) -> String {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-    let message = text.unwrap_or("a value that is not text").to_owned();
+    let message = text_of(&*payload).to_owned();
     // The payload's destructor may panic in turn. A third payload is not given the chance.
     let dispose = |payload| catch_unwind(AssertUnwindSafe(|| drop(payload)));
     std::mem::forget(dispose(payload).or_else(dispose));

@@ -26,12 +26,13 @@ mod api;
 mod models;
 
 pub use api::{AnyError, CompletionQueue, LiveTask, Task, TaskBuilder, TaskId, TaskState};
+pub(crate) use api::{Placement, WhenFull, wait_for_any};
 pub use backlog::{QueuedTask, WorkQueue};
 pub(crate) use engine::{Engine, Fixtures, Setup, WeakPool, on_new_engine};
 pub use engine::{
     Pool, PoolHooks, RejectionHandler, TaskInfo, ThreadFactory, Ticket, WorkerThread,
 };
-pub(crate) use join::{block_on_body, write_off};
+pub(crate) use join::{Awaited, block_on_body, share_with_own_pool, write_off};
 pub use metrics::{
     Event, EventKind, FunctionStats, Histogram, Outcomes, PoolState, Resize, Stats, Status,
     WorkerStatus,

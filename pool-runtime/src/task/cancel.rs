@@ -72,8 +72,7 @@ impl Member {
             return true;
         }
         // The sleepers are woken last, so that no worker comes free for a child that is to go.
-        let (mut children, sleeper) = self.cell.ask_to_stop();
-        let mut sleepers = Vec::from_iter(sleeper);
+        let (mut children, mut sleepers) = self.cell.ask_to_stop();
         // A task between two attempts may have just become withdrawable.
         self.withdraw();
         while let Some(child) = children.pop() {

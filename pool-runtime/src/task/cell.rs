@@ -8,8 +8,8 @@
 //!    waiter may all try. From then until it sets `DONE`, only the claimant touches the stage. A
 //!    task that is to run again clears `CLAIMED` instead, with its closure back in the stage.
 //! 2. The claimant consumes the closure, stores a result, and only then sets `DONE`, releasing.
-//! 3. After `DONE` the stage belongs to the handle if `HANDLE` was set at that instant, and
-//!    otherwise still to the claimant. Its owner empties it, reporting an unread error.
+//! 3. After `DONE` the stage belongs to the handle, which empties it and reports an unread error.
+//!    If `HANDLE` is clear, the claimant does that itself before it sets `DONE`.
 //! 4. A waiter stores its waker and then sets `WAITING`; whoever answers it sets `DONE` or a flag
 //!    of `ABANDONED`. Both are read-modify-writes of one word, so the later sees the earlier, and
 //!    no wake-up is lost.
@@ -64,6 +64,12 @@ per_thread! {
 #[inline]
 pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
     Scoped::get(&RUNNING, read)
+}
+
+/// Runs `body` as a part of `task`. With none, it does not see the cell of a task that it runs in.
+#[inline]
+pub(crate) fn with_running<R>(task: Option<&CellRef>, body: impl FnOnce() -> R) -> R {
+    RUNNING.with(|running| running.replace(task, body))
 }
 
 /// Makes a cell, the reference that runs it, and the handle that reads it.
@@ -170,6 +176,11 @@ impl CellRef {
         self.has(HANDLE)
     }
 
+    /// As `has_handle`, and if it has, whoever drops that sees what this thread has written.
+    pub fn announce_to_handle(&self) -> bool {
+        self.header().state.fetch_or(0, AcqRel) & HANDLE != 0
+    }
+
     #[inline]
     pub fn is_cancelling(&self) -> bool {
         self.has(CANCELLING)
@@ -208,10 +219,12 @@ impl CellRef {
         }
     }
 
-    /// Makes `cancelled()` true in the task. Returns its children, and the waker of its `sleep`.
-    pub(super) fn ask_to_stop(&self) -> (Vec<Member>, Option<Waker>) {
+    /// Makes `cancelled()` true in the task. Returns its children, and the wakers of its sleeps.
+    pub(super) fn ask_to_stop(&self) -> (Vec<Member>, Vec<Waker>) {
         self.header().state.fetch_or(CANCELLING, AcqRel);
-        let take = |more: &mut More| (std::mem::take(&mut more.children), more.sleeper.take());
+        let take = |more: &mut More| {
+            (std::mem::take(&mut more.children), more.sleepers.drain(..).map(|it| it.1).collect())
+        };
         self.header().side.lock().more.as_deref_mut().map(take).unwrap_or_default()
     }
 
@@ -223,7 +236,11 @@ impl CellRef {
 
     /// Has `waker` woken when this task, which is running on this thread, is asked to stop.
     pub fn wake_when_cancelled(&self, waker: Waker) {
-        let _replaced = self.edit_more(|more| more.sleeper.replace(waker));
+        let thread = ThreadToken::current();
+        self.edit_more(|more| {
+            more.sleepers.retain(|(other, _)| *other != thread);
+            more.sleepers.push((thread, waker));
+        });
     }
 
     #[inline]
@@ -369,11 +386,6 @@ impl Claim {
         RUNNING.with(|running| running.set(cell, call));
     }
 
-    /// Runs a task that has no cell, so that it does not see the cell of one that it runs inside.
-    pub fn hide_running<R>(task: impl FnOnce() -> R) -> R {
-        RUNNING.with(|running| running.replace(None, task))
-    }
-
     /// Whether the closure is still there, as after a run that asked for another.
     #[inline]
     pub fn has_closure(&self) -> bool {
@@ -432,11 +444,12 @@ impl Claim {
                 more.recycle();
             }
         }
-        let state = cell.header().state.fetch_or(DONE, AcqRel);
-        if state & HANDLE == 0 {
+        let finish_for_handle = |now| (now & HANDLE != 0).then_some(now | DONE);
+        let state = cell.update(finish_for_handle).unwrap_or_else(|| {
             // SAFETY: rule 3.
-            unsafe { cell.discard_result() }
-        }
+            unsafe { cell.discard_result() };
+            cell.header().state.fetch_or(DONE, AcqRel)
+        });
         if state & WAITING != 0 {
             cell.wake();
         }

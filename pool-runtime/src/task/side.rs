@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::task::Waker;
 
-use super::Member;
+use super::{Member, ThreadToken};
 
 #[derive(Default)]
 pub(super) struct Side {
@@ -18,7 +18,7 @@ pub(super) struct More {
     /// The tasks with handles that it has submitted while running. Some may have ended.
     pub children: Vec<Member>,
     /// Of its body, in `sleep`.
-    pub sleeper: Option<Waker>,
+    pub sleepers: Vec<(ThreadToken, Waker)>,
     /// What to report if nobody reads the `Err` that it returned.
     pub unread: Option<String>,
 }
@@ -41,7 +41,8 @@ impl More {
     #[inline]
     pub fn recycle(mut self: Box<Self>) {
         const KEPT: usize = 64;
-        (self.sleeper, self.unread) = (None, None);
+        self.sleepers.clear();
+        self.unread = None;
         self.children.clear();
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();

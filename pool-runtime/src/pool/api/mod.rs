@@ -3,10 +3,12 @@
 mod control;
 mod group;
 mod pool;
+mod scoped;
 mod task;
 mod task_builder;
 
 pub use control::{LiveTask, TaskId, TaskState};
 pub use group::{AnyError, CompletionQueue};
+pub(crate) use scoped::{Placement, WhenFull, wait_for_any};
 pub use task::Task;
 pub use task_builder::TaskBuilder;

@@ -12,7 +12,7 @@ use crate::pool::metrics::{Event, Stats, Status};
 use crate::pool::submit::{Caller, Options, submit};
 use crate::pool::worker;
 use crate::task::{
-    Body, CellRef, Detached, Handle, Job, Member, Once, Report, Shared, Site, TaskError, new_cell,
+    Body, CellRef, Detached, Job, Member, Once, Report, Shared, Site, TaskError, new_cell,
 };
 
 impl Pool {
@@ -125,25 +125,6 @@ impl Pool {
         Task::new(site, handle, home)
     }
 
-    /// As `submit_as`, for a body that borrows.
-    ///
-    /// # Safety
-    ///
-    /// What the body and its value borrow must live until the task is done, as after
-    /// `Task::wait_until_done`, and the handle has been dropped.
-    #[allow(unsafe_code, dead_code)]
-    pub(crate) unsafe fn submit_borrowed<B: Body>(
-        &self,
-        site: &'static Site,
-        options: Option<&mut Options>,
-        body: B,
-    ) -> Task<B::Output> {
-        // SAFETY: the caller's promise.
-        let (cell, handle) = unsafe { Handle::new_unchecked(body) };
-        let home = self.submit_cell(site, cell, handle.cell(), options, None, Caller::Handle);
-        Task::new(site, handle, home)
-    }
-
     #[inline(always)]
     pub(crate) fn execute_as<R: Detached>(
         &self,
@@ -245,7 +226,7 @@ impl Pool {
     }
 
     #[inline]
-    fn home(&self) -> Shared<EngineRef> {
+    pub(super) fn home(&self) -> Shared<EngineRef> {
         let shared = self.engine_ref();
         Shared::Counted(
             worker::with(shared, |worker| worker.home.clone()).unwrap_or_else(|| shared.clone()),

@@ -127,13 +127,6 @@ impl<T> Task<T> {
         join::wait_until(&self.home, self.site, self.handle.cell(), deadline)
     }
 
-    /// Waits until the body has returned or been dropped, even if the task is answered sooner.
-    #[allow(dead_code)]
-    pub(crate) fn wait_until_done(&self) {
-        let waited = join::wait(&self.home, self.site, self.handle.cell(), Until::Done);
-        debug_assert!(waited.is_ok(), "a wait for a borrower never fails");
-    }
-
     /// Has `waker` woken when the task is answered. Returns true if it is already.
     pub(crate) fn watch(&self, waker: &Waker) -> bool {
         self.is_finished() || join::watch(&self.home, self.site, self.handle.cell(), waker)

@@ -34,7 +34,7 @@ pub(crate) use line::{Limit, Line, Waiter};
 pub(crate) use sorted::{Blocker, Sorted};
 use source::Progress;
 pub(crate) use source::{Head, Source, Taken};
-pub(crate) use stealing::{Deque, Stealing};
+pub(crate) use stealing::{Deque, Forks, HalfContext, Stealing};
 
 use super::metrics::{Sampler, Stamp};
 use crate::queue::Fifo;

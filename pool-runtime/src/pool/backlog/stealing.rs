@@ -1,4 +1,5 @@
-//! Work stealing: a task that a worker forks stays in that worker's own deque.
+//! Work stealing: a task that a worker forks stays in that worker's own deque, as do the halves of
+//! a `join`. The module `steal` has the deques.
 //!
 //! Forks are not part of the load. Their worker counts as busy until its deque is empty, and a
 //! thief adds itself to the load as it steals. A forker pushes and then reads `wants_thief`; the
@@ -6,49 +7,48 @@
 //! sees the other.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use crate::pool::metrics::Counter;
-use crate::sync::Lock;
+use crate::steal::{self, Group, Work};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use crate::task::{CellRef, Job, Place};
+use crate::task::{self, CellRef, Inherited, Job, ThreadToken};
 
-/// One worker's forks, newest last.
-///
-/// Its lock costs one atomic write, as the fence of a lock-free deque would, and lets a worker
-/// take the fork that it waits for from anywhere.
-#[repr(align(128))]
-pub(crate) struct Deque {
-    jobs: Lock<VecDeque<Job>>,
-    pushed: Counter,
-    len: Counter,
+/// What a pool's deques hold.
+pub(crate) struct Forks;
+
+/// What makes a half, on any thread, a part of the task that forked it.
+pub(crate) struct HalfContext {
+    inherited: Inherited,
+    task: Option<CellRef>,
 }
 
+impl HalfContext {
+    pub fn capture() -> Self {
+        let inherited = Inherited::is_possible().then(Inherited::capture).flatten();
+        Self { inherited: inherited.unwrap_or_default(), task: task::running(|it| it.cloned()) }
+    }
+}
+
+impl Work for Forks {
+    type Job = Job;
+    type Context = HalfContext;
+    type Thread = ThreadToken;
+
+    fn current_thread() -> ThreadToken {
+        ThreadToken::current()
+    }
+
+    fn enter(context: &HalfContext, body: &mut dyn FnMut()) {
+        context.inherited.run(|| task::with_running(context.task.as_ref(), body));
+    }
+}
+
+pub(crate) type Deque = steal::Deque<Forks>;
+
 impl Deque {
-    /// Read without the lock, so it may be out of date. The owner never sees too few.
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.len.get() as usize
-    }
-
-    #[inline]
-    pub fn push(&self, job: Job) {
-        job.set_place(Place::Forked);
-        let mut jobs = self.jobs.lock();
-        jobs.push_back(job);
-        self.pushed.add(1);
-        self.len.set(jobs.len() as u64);
-    }
-
     /// The newest fork.
     #[inline]
     pub fn pop(&self) -> Option<Job> {
-        self.remove(VecDeque::pop_back)
-    }
-
-    /// The oldest fork.
-    pub fn steal(&self) -> Option<Job> {
-        self.remove(VecDeque::pop_front)
+        (self.len() > 0).then(|| self.remove_jobs(VecDeque::pop_back))?
     }
 
     /// The fork with this cell. Forks are mostly joined newest first, or else oldest first.
@@ -58,40 +58,29 @@ impl Deque {
         fn search(jobs: &mut VecDeque<Job>, cell: &CellRef) -> Option<Job> {
             jobs.remove(jobs.iter().position(|job| job.is(cell))?)
         }
-        self.remove(|jobs| jobs.pop_back_if(|job| job.is(cell)).or_else(|| search(jobs, cell)))
+        self.remove_jobs(|jobs| jobs.pop_back_if(|job| job.is(cell)).or_else(|| search(jobs, cell)))
     }
 
-    #[inline(always)]
-    fn remove(&self, choose: impl FnOnce(&mut VecDeque<Job>) -> Option<Job>) -> Option<Job> {
-        let mut jobs = (self.len() > 0).then(|| self.jobs.lock())?;
-        choose(&mut jobs).inspect(|_| self.len.set(jobs.len() as u64))
+    /// Takes every fork, oldest first.
+    pub fn drain(&self) -> VecDeque<Job> {
+        self.remove_jobs(std::mem::take)
     }
 }
 
-/// The deques of a pool's workers. They have a lock apart from the pool's, so that thieves do not
-/// hold up submitters.
+/// The deques of a pool. They have locks apart from the pool's, so that thieves do not hold up
+/// submitters.
 pub(crate) struct Stealing {
-    /// Whether any task of this pool has ever been forked. Until then nobody looks.
+    /// Whether anything has ever been forked on this pool. Until then nobody looks.
     in_use: AtomicBool,
     /// Whether a fork could get a thread that is not on its way already.
     wants_thief: AtomicBool,
-    deques: Lock<Deques>,
-}
-
-#[derive(Default)]
-struct Deques {
-    all: Arc<[Arc<Deque>]>,
-    /// What was pushed to the deques of workers that have retired.
-    pushed_before: u64,
+    pub group: Group<Forks>,
 }
 
 impl Stealing {
     pub fn new() -> Self {
-        Self {
-            in_use: AtomicBool::new(false),
-            wants_thief: AtomicBool::new(true),
-            deques: Lock::new(Deques::default()),
-        }
+        let (in_use, wants_thief) = (AtomicBool::new(false), AtomicBool::new(true));
+        Self { in_use, wants_thief, group: Group::new() }
     }
 
     #[inline]
@@ -119,48 +108,17 @@ impl Stealing {
     /// Asks to be told of new forks, and then says whether there are any already.
     pub fn has_forks_after_asking(&self) -> bool {
         self.advertise(true);
-        self.all().iter().any(|deque| deque.len() > 0 || !deque.jobs.lock().is_empty())
-    }
-
-    /// Gives a new worker its deque.
-    pub fn enrol(&self) -> Arc<Deque> {
-        let (pushed, len) = Default::default();
-        let deque = Arc::new(Deque { jobs: Lock::new(VecDeque::new()), pushed, len });
-        let mut deques = self.deques.lock();
-        deques.all = deques.all.iter().chain([&deque]).cloned().collect();
-        deque
-    }
-
-    /// Forgets the deque of a worker that leaves, and returns the forks that were left in it.
-    pub fn resign(&self, deque: &Arc<Deque>) -> VecDeque<Job> {
-        let mut deques = self.deques.lock();
-        deques.pushed_before += deque.pushed.get();
-        deques.all =
-            deques.all.iter().filter(|other| !Arc::ptr_eq(other, deque)).cloned().collect();
-        std::iter::from_fn(|| deque.steal()).collect()
-    }
-
-    /// The deques as they are now, for a thief to search without any shared lock.
-    pub fn all(&self) -> Arc<[Arc<Deque>]> {
-        self.deques.lock().all.clone()
+        self.group.has_work()
     }
 
     /// Takes every fork, each worker's oldest first.
     pub fn drain(&self) -> Vec<Job> {
-        let mut forks = Vec::new();
-        for deque in self.is_in_use().then(|| self.all()).iter().flat_map(|all| all.iter()) {
-            let mut jobs = deque.jobs.lock();
-            forks.extend(jobs.drain(..));
-            deque.len.set(0);
-        }
-        forks
+        let deques = self.is_in_use().then(|| self.group.deques());
+        deques.iter().flat_map(|deques| deques.iter()).flat_map(|deque| deque.drain()).collect()
     }
 
     /// The forks that there have ever been, and those that wait now.
     pub fn counts(&self) -> (u64, usize) {
-        let deques = self.deques.lock();
-        let add =
-            |(pushed, len), deque: &Arc<Deque>| (pushed + deque.pushed.get(), len + deque.len());
-        deques.all.iter().fold((deques.pushed_before, 0), add)
+        self.group.job_counts()
     }
 }

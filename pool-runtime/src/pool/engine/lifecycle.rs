@@ -151,7 +151,7 @@ impl Engine {
 
     /// Stops counting on a worker, and queues the forks that it leaves.
     pub fn strike_off(&self, state: &mut State, worker: &Arc<Activity>) {
-        let forks = state.roster.strike_off(worker).map(|deque| self.stealing.resign(&deque));
+        let forks = state.roster.strike_off(worker).map(|deque| deque.drain());
         forks.into_iter().flatten().for_each(|job| state.backlog.push(job));
     }
 

@@ -17,10 +17,11 @@ use std::sync::Arc;
 use std::task::Wake;
 
 use crate::platform::OsThread;
-use crate::pool::backlog::{Blocker, Limit};
+use crate::pool::backlog::{Blocker, Forks, Limit};
 use crate::pool::engine::{Engine, State};
 use crate::pool::worker;
 use crate::spec::Discipline;
+use crate::steal::Theft;
 use crate::sync::{Guard, Lock, Moment, Parker, per_process};
 use crate::task::{CellRef, Place, Reason, Site, TaskError, ThreadToken};
 
@@ -68,12 +69,13 @@ pub(super) enum Finding {
     Deadlock(Reason),
 }
 
-/// A wait for any one of some tasks.
+/// A wait for any one of some tasks, or else for a stolen half of a `join`.
 struct Wait {
     /// The pool that the waiting thread works for, and the permits that it holds there.
     employer: Option<Arc<Engine>>,
     permits: Vec<u32>,
     awaited: Vec<Awaited>,
+    half: Option<Arc<Theft<Forks>>>,
     until: Until,
     may_fail: bool,
     parker: Arc<Parker>,
@@ -114,6 +116,23 @@ pub(super) fn wait(
     may_fail: bool,
     park: impl FnOnce(),
 ) -> Finding {
+    register(awaited, None, until, parker, may_fail, park)
+}
+
+/// Parks a thread that waits for a stolen half. It can be told nothing, but others may be stuck
+/// with it.
+pub(super) fn wait_for_half(half: &Arc<Theft<Forks>>, parker: &Arc<Parker>) {
+    register(&[], Some(half.clone()), Until::Done, parker, false, || parker.park());
+}
+
+fn register(
+    awaited: &[Awaited],
+    half: Option<Arc<Theft<Forks>>>,
+    until: Until,
+    parker: &Arc<Parker>,
+    may_fail: bool,
+    park: impl FnOnce(),
+) -> Finding {
     let (employer, permits) =
         worker::with_any(|it| it.map(|it| (it.engine.clone(), it.permits()))).unzip();
     let (thread, permits) = (ThreadToken::current(), permits.unwrap_or_default());
@@ -121,6 +140,7 @@ pub(super) fn wait(
         employer,
         permits,
         awaited: awaited.to_vec(),
+        half,
         until,
         may_fail,
         parker: parker.clone(),
@@ -164,6 +184,7 @@ pub(crate) fn write_off(engine: &Arc<Engine>, thread: OsThread) -> bool {
         employer: None,
         permits: Vec::new(),
         awaited: Vec::new(),
+        half: None,
         until: Until::Done,
         may_fail: false,
         parker: Parker::new(),
@@ -227,6 +248,10 @@ fn knot_of(graph: &Graph, start: ThreadToken) -> Option<Knot> {
     while let Some(&thread) = knot.threads.get(next) {
         next += 1;
         let wait = graph.get(&thread).filter(|wait| wait.finding.is_none())?;
+        if let Some(half) = &wait.half {
+            let thief = (!half.is_finished()).then_some(half.thief)?;
+            knot.threads.extend(seen.insert(thief).then_some(thief));
+        }
         for awaited in &wait.awaited {
             let (need, can_help) = wait.need(awaited, &mut awaited.engine.lock())?;
             let colleagues = || graph.iter().filter(|(_, other)| other.works_for(&awaited.engine));
@@ -310,6 +335,11 @@ impl Wait {
         }
     }
 
+    fn describe_first(&self) -> Option<String> {
+        let half = self.half.as_ref().map(|_| "half of a `join`".to_owned());
+        half.or_else(|| Some(self.describe(self.awaited.first()?)))
+    }
+
     fn describe(&self, Awaited { engine, site, cell }: &Awaited) -> String {
         let (pool, function) = (&engine.name, site.name());
         let is_behind_key = || {
@@ -333,20 +363,20 @@ impl Wait {
 pub(crate) fn describe_wait(thread: ThreadToken) -> Option<String> {
     let graph = GRAPH.lock();
     let wait = graph.get(&thread)?;
-    Some(wait.describe(wait.awaited.first()?))
+    wait.describe_first()
 }
 
 fn describe(graph: &Graph, stuck: &[ThreadToken]) -> String {
     let link = |thread| {
         let wait: &Wait = &graph[thread];
-        let Some(awaited) = wait.awaited.first() else {
+        let Some(awaited) = wait.describe_first() else {
             return "that task is ending the process".to_owned();
         };
         let who = match &wait.employer {
             Some(employer) => format!("a worker of `{}`", employer.name),
             None => "a task run by its caller".to_owned(),
         };
-        format!("{who} waits for {}", wait.describe(awaited))
+        format!("{who} waits for {awaited}")
     };
     let mut links: Vec<_> = stuck.iter().take(LINKS_SHOWN).map(link).collect();
     if stuck.len() > LINKS_SHOWN {

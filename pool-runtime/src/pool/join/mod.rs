@@ -2,8 +2,10 @@
 
 mod deadlock;
 mod future;
+mod half;
 mod wait;
 
 pub(crate) use deadlock::{Awaited, Until, describe_wait, write_off};
 pub(crate) use future::{block_on_body, note_pending};
-pub(crate) use wait::{Sleep, adopt, wait, wait_until, watch};
+pub(crate) use half::share_with_own_pool;
+pub(crate) use wait::{Sleep, adopt, enlist, wait, wait_until, watch};

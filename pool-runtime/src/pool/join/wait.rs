@@ -30,18 +30,23 @@ pub(crate) fn adopt(
     cell: &CellRef,
     may_block: bool,
 ) {
+    enlist(cell, || Member { site, cell: cell.clone(), owner: home.to_owner() });
+    if may_block && cell.is_blocked() && !worker::is_async_caller() {
+        // Whatever ends that wait is in the cell.
+        let _ = wait(home, site, cell, Until::Admitted);
+    }
+}
+
+/// As `adopt`, with no wait for room.
+#[inline]
+pub(crate) fn enlist(cell: &CellRef, member: impl Fn() -> Member + Copy) {
     BATCH.with(|batch| {
         batch.update(|(last, length)| {
             (cell.address(), if last == 0 { 1 } else { length.saturating_add(1) })
         });
     });
-    let member = || Member { site, cell: cell.clone(), owner: home.to_owner() };
     TaskContext::with_current(|context| context.map(|context| context.enrol(member)));
     task::running(|parent| parent.map(|parent| parent.adopt(member())));
-    if may_block && cell.is_blocked() && !worker::is_async_caller() {
-        // Whatever ends that wait is in the cell.
-        let _ = wait(home, site, cell, Until::Admitted);
-    }
 }
 
 /// Someone who waits for an earlier task than their latest is working through a batch.

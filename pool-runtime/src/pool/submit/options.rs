@@ -77,13 +77,13 @@ impl Options {
     }
 
     /// From one of the pool's own workers, the task is a fork, on any pool and past any limit.
-    #[allow(dead_code)]
+    #[inline]
     pub(crate) fn scoped(self) -> Self {
         Self { is_scoped: true, ..self }
     }
 
     /// The task waits for room whatever the pool's policy.
-    #[allow(dead_code)]
+    #[inline]
     pub(crate) fn waiting_for_room(self) -> Self {
         Self { waits_for_room: true, ..self }
     }

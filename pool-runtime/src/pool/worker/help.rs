@@ -55,7 +55,7 @@ impl Worker {
         let is_own_fork = cell.place() == Place::Forked
             && help != Help::IfNoWorkerIsFree
             && self.engine.signals.may_fork.load(Relaxed);
-        match is_own_fork.then(|| self.deque.take(cell)).flatten() {
+        match is_own_fork.then(|| self.owner.deque.take(cell)).flatten() {
             Some(job) => Ok(job),
             None => self.take_from_backlog(cell, help),
         }

@@ -5,21 +5,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Worker;
-use crate::pool::backlog::{Deque, Head, Taken};
+use crate::pool::backlog::{Forks, Head, Taken};
 use crate::pool::engine::{Locked, State};
 use crate::pool::metrics::{PoolState, note_activity};
+use crate::steal::{Loot, Stolen};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{MODELLED, Moment, Pace, cpus};
-use crate::task::{Job, cache};
+use crate::task::cache;
 
 /// About what it costs to wake a thread. Tasks longer than this are worth several wake-ups at once.
 const WAKING: Duration = Duration::from_micros(2);
 /// How long a pool is idle before it gives back the memory of a burst.
 const TRIM_AFTER: Duration = Duration::from_millis(100);
 
+pub(super) enum Found {
+    Task(Taken),
+    Half(Stolen<Forks>),
+}
+
 impl Worker {
     /// Finds the next task, sleeping if need be. `None` if the worker has retired instead.
-    pub(super) fn search(&self) -> Option<Taken> {
+    pub(super) fn search(&self) -> Option<Found> {
         let mut idle_since = None;
         loop {
             if self.is_reviewed()
@@ -28,28 +34,21 @@ impl Worker {
                 return Some(taken);
             }
             if let Break(taken) = self.rest(&mut idle_since) {
-                return taken;
+                return taken.map(Found::Task);
             }
         }
     }
 
-    fn look_and_spin(&self) -> Option<Taken> {
+    fn look_and_spin(&self) -> Option<Found> {
         let engine = &self.engine;
         let mut head = engine.source.lock();
         if let Some(taken) = head.take() {
             self.streak.set(self.streak.get() + 1);
-            return Some(self.unlock_with(head, taken));
+            return Some(self.unlock_with(head, Found::Task(taken)));
         }
         let mut next_slot = head.next_slot();
         drop(head);
-        let deques = engine.stealing.is_in_use().then(|| engine.stealing.all());
-        let steal = || {
-            self.deque
-                .pop()
-                .or_else(|| self.steal(deques.as_deref()?))
-                .map(|job| self.count_fork(job))
-        };
-        let stolen = steal();
+        let stolen = self.steal();
         if stolen.is_some() || MODELLED {
             return stolen;
         }
@@ -58,23 +57,25 @@ impl Worker {
             if next_slot.as_ref().is_none_or(|slot| slot.has_been_filled()) {
                 let mut head = engine.source.lock();
                 match head.take() {
-                    Some(taken) => return Some(self.unlock_with(head, taken)),
+                    Some(taken) => return Some(self.unlock_with(head, Found::Task(taken))),
                     None => next_slot = head.next_slot(),
                 }
             }
-            steal()
+            self.steal()
         };
         // The other CPUs are left to those who have something to do.
         let may_spin = engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2);
         let taken = may_spin.then(|| self.spinner.spin(self.pace(), poll)).flatten();
-        taken.iter().for_each(|taken| taken.job.prefetch());
+        if let Some(Found::Task(taken)) = &taken {
+            taken.job.prefetch();
+        }
         engine.spinners.fetch_sub(1, Relaxed);
         engine.source.prefetch();
         taken
     }
 
     #[inline]
-    fn unlock_with(&self, mut head: Head<'_>, taken: Taken) -> Taken {
+    pub(super) fn unlock_with<T>(&self, mut head: Head<'_>, taken: T) -> T {
         let needs_settling = head.needs_settling();
         drop(head);
         if needs_settling {
@@ -90,23 +91,23 @@ impl Worker {
         if one_at_a_time { Pace::EAGER } else { Pace::trailing(2 * streak) }
     }
 
-    /// Takes the oldest fork of another worker, beginning with the one after this.
-    fn steal(&self, deques: &[Arc<Deque>]) -> Option<Job> {
-        let own = deques.iter().position(|deque| Arc::ptr_eq(deque, &self.deque)).unwrap_or(0);
-        deques[own..].iter().chain(&deques[..own]).find_map(|deque| deque.steal())
-    }
-
-    /// Counts this worker as busy with a fork, and calls a thief for any others.
-    fn count_fork(&self, job: Job) -> Taken {
+    /// Takes a fork, its own or another's. It then counts as busy, and calls a thief for any others.
+    #[inline]
+    fn steal(&self) -> Option<Found> {
+        let loot = self.owner.deque.pop().map(Loot::Job).or_else(|| self.owner.steal())?;
         let mut state = self.engine.lock();
         state.backlog.count_direct();
         self.engine.settle(state);
-        Taken::direct(job)
+        Some(match loot {
+            Loot::Job(job) => Found::Task(Taken::direct(job)),
+            Loot::Half(half) => Found::Half(half),
+        })
     }
 
     /// Sleeps until there is a task, or the worker retires. Continues if it should search again.
     fn rest(&self, idle_since: &mut Option<Moment>) -> ControlFlow<Option<Taken>> {
         let engine = &self.engine;
+        self.owner.leave_group();
         self.tallies.flush(engine.signals.timings.load(Relaxed));
         let mut state = engine.lock();
         let mut may_trim = true;

@@ -12,16 +12,18 @@ use std::io;
 use std::sync::Arc;
 
 pub(crate) use help::{Help, Helped, help};
+use idle::Found;
 pub use retry::Retry;
 pub(crate) use run::{caller_depth, run_on_caller};
 pub use running::{Cancelled, cancelled, sleep};
 
-use super::backlog::{Deque, Taken};
+use super::backlog::Taken;
 use super::engine::{Engine, EngineRef, Launch, Setup};
 use super::metrics::{Activity, Tallies, Tally, note_activity};
+use crate::steal::Owner;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Moment, Parker, Scoped, Spinner, per_thread};
-use crate::task::{Job, Site, cache};
+use crate::task::{Job, Place, Site, cache};
 use crate::{report, unwind};
 
 /// Further forks go to the pool's queue, and so meet its capacity and rejection policy.
@@ -39,7 +41,7 @@ pub(crate) struct Worker {
     /// The same engine, for the handles of tasks that this worker submits.
     pub home: Arc<EngineRef>,
     pub activity: Arc<Activity>,
-    pub deque: Arc<Deque>,
+    pub owner: Owner<Arc<Engine>>,
     /// What the worker was started under.
     setup: Arc<Setup>,
     parker: Arc<Parker>,
@@ -88,7 +90,7 @@ pub(crate) fn current_engine() -> Option<Arc<Engine>> {
 #[inline]
 pub(crate) fn fork(engine: &Arc<Engine>, job: Job, is_unlimited: bool) -> Option<Job> {
     Scoped::get(&CURRENT, |worker| {
-        let has_room = |worker: &&Worker| is_unlimited || worker.deque.len() < MOST_FORKS;
+        let has_room = |worker: &&Worker| is_unlimited || worker.owner.deque.len() < MOST_FORKS;
         let worker = worker.filter(|it| Arc::ptr_eq(&it.engine, engine)).filter(has_room);
         let (Some(worker), true) =
             (worker, engine.signals.may_fork.load(Relaxed) && !job.has_lane())
@@ -96,7 +98,8 @@ pub(crate) fn fork(engine: &Arc<Engine>, job: Job, is_unlimited: bool) -> Option
             return Some(job);
         };
         let start_by = job.start_by();
-        worker.deque.push(job);
+        job.set_place(Place::Forked);
+        worker.owner.push(job);
         let expires_first =
             start_by != Moment::NEVER && start_by.0 < engine.signals.next_expiry.load(Relaxed);
         if engine.stealing.wants_thief() || expires_first {
@@ -113,7 +116,7 @@ pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
         engine: engine.clone(),
         home: EngineRef::new(engine),
         activity: Arc::new(Activity::new(name)),
-        deque: engine.stealing.enrol(),
+        owner: Owner::new(engine.clone()),
         setup: launch.setup,
         parker: Parker::new(),
         spinner: Spinner::new(),
@@ -126,7 +129,7 @@ pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
         last_direct: Cell::new(1 << 63 | launch.number << 40),
         reviewed: Cell::new(u64::MAX),
     };
-    engine.lock().roster.enrol(worker.activity.clone(), worker.deque.clone());
+    engine.lock().roster.enrol(worker.activity.clone(), worker.owner.deque.clone());
     let set_up = || engine.hooks.iter().for_each(|hooks| hooks.thread_start(&engine.name));
     if let Err(panic) = unwind::catch(set_up) {
         engine.strike_off(&mut engine.lock(), &worker.activity);
@@ -155,7 +158,15 @@ impl Worker {
     fn run_tasks(&self, first: Option<Job>) {
         let mut next = first.map(Taken::direct);
         let mut shown: Option<(&Site, std::rc::Rc<Tally>)> = None;
-        while let Some(taken) = next.or_else(|| self.search()) {
+        while let Some(found) = next.take().map(Found::Task).or_else(|| self.search()) {
+            let taken = match found {
+                Found::Task(taken) => taken,
+                Found::Half(half) => {
+                    shown = None;
+                    self.run_half(half);
+                    continue;
+                }
+            };
             let site = taken.job.site;
             shown.take_if(|(other, _)| !std::ptr::eq(*other, site));
             let (_, tally) = shown.get_or_insert_with(|| {
@@ -175,7 +186,7 @@ impl Worker {
     #[inline(always)]
     fn finish(&self, tally: &Tally, mut ended: run::Ended) -> Option<Taken> {
         // A worker that has a fork to go on with is not free.
-        if self.deque.len() > 0
+        if self.owner.deque.len() > 0
             && !ended.has_permits()
             && let Some(fork) = self.next_fork()
         {
@@ -202,7 +213,7 @@ impl Worker {
     fn next_fork(&self) -> Option<Job> {
         self.forks_in_a_row.set((self.forks_in_a_row.get() + 1) % FORKS_A_TURN);
         let yields = self.forks_in_a_row.get() == 0 && self.engine.source.lock().may_have_next();
-        (!yields && self.is_reviewed()).then(|| self.deque.pop())?
+        (!yields && self.is_reviewed()).then(|| self.owner.deque.pop())?
     }
 
     /// Settles the pool, and stands in for its timer thread if that could not be started.

@@ -5,14 +5,15 @@ use std::mem::DropGuard;
 use std::sync::Arc;
 
 use super::{Worker, retry, with_any};
-use crate::pool::backlog::Taken;
+use crate::pool::backlog::{Forks, Taken};
 use crate::pool::engine::{Engine, TaskInfo};
 use crate::pool::metrics::{Count, EventKind, Stamp, Tally};
+use crate::steal::Stolen;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{MODELLED, Moment, per_thread};
 use crate::task::{
     Abandoned, Block, Claim, Extras, Failure, Inherited, InlineFn, Job, LaneKind, Outcome, Report,
-    Site, TaskError, Work,
+    Site, TaskError, Work, with_running,
 };
 use crate::{report, unwind};
 
@@ -143,7 +144,7 @@ impl Call<'_> {
     #[inline]
     fn make_nested(self, stack: usize) -> Outcome {
         let call = || match self.closure {
-            Some(_) => Inherited::none(|| Claim::hide_running(|| self.make())),
+            Some(_) => Inherited::none(|| with_running(None, || self.make())),
             None => Inherited::none(|| self.make()),
         };
         if MODELLED {
@@ -207,6 +208,17 @@ impl Worker {
         );
         self.activity.end_task();
         ended
+    }
+
+    /// Runs a stolen half of a `join`. It is no task, but keeps this worker as busy as one.
+    pub(super) fn run_half(&self, half: Stolen<Forks>) {
+        self.activity.set_function("pool_runtime::join");
+        self.activity.begin_task(self.next_direct_id(), [None; 2]);
+        self.owner.run(half);
+        self.activity.end_task();
+        let mut head = self.engine.source.lock();
+        head.finish(None);
+        self.unlock_with(head, ());
     }
 
     fn next_direct_id(&self) -> u64 {

@@ -132,7 +132,8 @@ impl TaskContext {
     /// Calls `body` in this context.
     #[inline]
     pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
-        CURRENT.with(|current| current.replace((!self.is_empty()).then_some(self), body))
+        let context = (!self.is_empty()).then_some(self);
+        crate::steal::boundary(|| CURRENT.with(|current| current.replace(context, body)))
     }
 
     /// Makes `future` run in this context, on any executor.
