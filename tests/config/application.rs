@@ -6,7 +6,7 @@ use pool_runtime::ConfigErrorKind;
 use pool_runtime::figment::Figment;
 use pool_runtime::figment::providers::Format;
 
-use crate::support::{assert_mentions, settles_to};
+use crate::support::{assert_mentions, settles_to, thread_name};
 
 struct Json;
 
@@ -17,6 +17,12 @@ impl Format for Json {
     fn from_str<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Self::Error> {
         serde_json::from_str(text)
     }
+}
+
+/// As in a library. The application does not declare its pool, and starts all the same.
+#[pool_runtime::pooled(pool = "thumbnails", fallback = "db")]
+fn thumbnail() -> String {
+    thread_name()
 }
 
 #[test]
@@ -32,6 +38,8 @@ fn its_files_are_watched_and_named_in_the_log() {
         let (base, local) = (base.clone(), local.clone());
         move || Figment::from(Json::file(&base)).merge(Json::file(&local)).focus("threads")
     };
+    let neither = pool_runtime::init_with(Figment::new()).unwrap_err();
+    assert_mentions(neither, &["thumbnail` names the pool `db`, which is not declared"]);
     pool_runtime::init_with(figment).unwrap();
     let late = pool_runtime::init_with(Figment::new()).unwrap_err();
     assert_eq!(late.kind(), ConfigErrorKind::AlreadyConfigured);
@@ -53,7 +61,11 @@ fn its_files_are_watched_and_named_in_the_log() {
     settles_to(Some(ConfigErrorKind::Invalid), refusal);
     assert_mentions(registry.refused_reload().unwrap(), &["not a count", "local.json"]);
     fs::remove_file(&local).unwrap();
-    settles_to(Some(ConfigErrorKind::InUse), refusal);
+    settles_to(Some(ConfigErrorKind::UnknownPool), refusal);
     fs::write(&local, text("4")).unwrap();
     settles_to((4, None), || (db.stats().max, refusal()));
+
+    assert_eq!(thumbnail().join().unwrap(), "db-1");
+    fs::write(&local, text("4").replace(r#""db""#, r#""thumbnails": {}, "db""#)).unwrap();
+    settles_to(Some(ConfigErrorKind::NeedsRestart), refusal);
 }

@@ -56,13 +56,8 @@ impl PoolUse {
         self.fallback.filter(|_| !is_declared(self.pool)).unwrap_or(self.pool)
     }
 
-    /// Checks the function against the pool that it names.
-    pub fn check(&self, spec: &Spec, problems: &mut Problems) {
-        self.check_on(self.pool, spec, problems);
-    }
-
     /// Checks the function against the pool that it runs on.
-    pub fn check_on(&self, pool: &str, spec: &Spec, problems: &mut Problems) {
+    pub fn check(&self, pool: &str, spec: &Spec, problems: &mut Problems) {
         let Self { function, origin, .. } = self;
         let needs = [
             ("priority", self.priority && !spec.honours_priority()),

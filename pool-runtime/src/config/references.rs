@@ -26,7 +26,7 @@ impl Config {
         for it in program.uses.iter().flatten() {
             let name = it.choose(|name| self.pools.contains_key(name));
             if let Some(pool) = find(format!("`{}`", it.function), name, &it.origin, problems) {
-                it.check_on(name, &pool.spec, problems);
+                it.check(name, &pool.spec, problems);
             }
         }
         for (name, schedule) in &self.schedules {

@@ -8,7 +8,7 @@ use super::pools::{Current, Member, Shared, Version};
 use super::{Registry, Scheduled, exit};
 use crate::config::{
     Change, Config, ConfigError, ConfigErrorKind, Inputs, Layer, Origin, Problem, Problems, Source,
-    keys,
+    keys, unknown_pool,
 };
 use crate::pool::{EventKind, Fixtures, Pool, Setup};
 use crate::report;
@@ -142,11 +142,11 @@ impl Registry {
     }
 
     fn require(&self, pool: &str) -> Result<(), ConfigError> {
-        if self.version().pools.contains_key(pool) {
-            Ok(())
-        } else {
-            self.pool_for("the change", pool, None).map(drop)
+        let pools = &self.version().pools;
+        if !pools.contains_key(pool) {
+            return Err(unknown_pool("the change", pool, pools.keys().map(String::as_str)).into());
         }
+        Ok(())
     }
 
     pub(super) fn change(

@@ -150,17 +150,8 @@ impl Registry {
     ///
     /// If there is none.
     pub fn pool(&self, name: &str) -> Result<Pool, ConfigError> {
-        self.pool_for("the program", name, None)
-    }
-
-    pub(super) fn pool_for(
-        &self,
-        who: impl fmt::Display,
-        name: &str,
-        origin: Option<&Origin>,
-    ) -> Result<Pool, ConfigError> {
         self.announce();
-        self.with_current(|current| current.take_into_use(who, name, origin))
+        self.with_current(|current| current.take_into_use("the program", name, None))
     }
 
     /// The pool that a function runs on, once the function has been checked against it.
@@ -175,7 +166,7 @@ impl Registry {
             current.take_into_use(format_args!("`{}`", usage.function), name, Some(&usage.origin))
         })?;
         let mut problems = Problems::default();
-        usage.check_on(pool.name(), &pool.engine().setup().spec, &mut problems);
+        usage.check(pool.name(), &pool.engine().setup().spec, &mut problems);
         problems.check().map(|_| pool)
     }
 
