@@ -8,6 +8,7 @@ mod support;
 
 mod asynchronous;
 mod borrowing;
+mod contexts;
 mod ecosystem;
 mod failures;
 mod options;

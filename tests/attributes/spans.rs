@@ -86,3 +86,19 @@ fn a_run_on_the_caller_leaves_its_span_as_it_was() {
     );
     assert_eq!(logged().matches("panicked").count(), 1);
 }
+
+#[test]
+fn an_err_is_reported_only_if_nobody_reads_it() {
+    #[pooled(pool = "test")]
+    fn fails(text: &'static str) -> Result<(), &'static str> {
+        Err(text)
+    }
+    let ((_entered, pool), (_subscribed, logged)) = (enter("max: 1"), subscribe());
+    let _request = info_span!("request").entered();
+    assert_eq!(fails("seen").join(), Ok(Err("seen")));
+    let task = fails("ignored");
+    assert_eq!(finish(&pool).failed, 2);
+    drop(task);
+    assert_mentions(logged(), &["fails` on pool `test` failed: ignored"]);
+    assert!(!logged().contains("seen"));
+}

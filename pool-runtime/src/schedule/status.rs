@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+
+use crate::pool::in_seconds;
 
 /// A schedule at one moment, from [`Schedule::status`](super::Schedule::status).
 ///
@@ -19,20 +21,20 @@ pub struct ScheduleStatus {
     /// Whether a run is in progress.
     pub running: bool,
     /// When the next run is due. `None` during a run, which decides that, and if there is none.
-    #[serde(serialize_with = "since_1970")]
+    #[serde(serialize_with = "in_seconds::moment")]
     pub next_run: Option<SystemTime>,
     /// When the last run that has ended started.
-    #[serde(serialize_with = "since_1970")]
+    #[serde(serialize_with = "in_seconds::moment")]
     pub last_run: Option<SystemTime>,
     /// How that run ended.
     pub outcome: Option<RunOutcome>,
     /// Its error, or the message of its panic.
     pub error: Option<String>,
     /// How long it took.
-    #[serde(serialize_with = "seconds")]
+    #[serde(serialize_with = "in_seconds::duration")]
     pub duration: Option<Duration>,
     /// When the last run that succeeded ended.
-    #[serde(serialize_with = "since_1970")]
+    #[serde(serialize_with = "in_seconds::moment")]
     pub last_success: Option<SystemTime>,
 }
 
@@ -49,12 +51,4 @@ pub enum RunOutcome {
     Panicked,
     /// It did not end within its timeout.
     TimedOut,
-}
-
-fn seconds<S: Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
-    time.map(|time| time.as_secs_f64()).serialize(serializer)
-}
-
-fn since_1970<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::Ok, S::Error> {
-    seconds(&time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()), serializer)
 }

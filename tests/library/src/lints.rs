@@ -89,3 +89,16 @@ impl Plain for Service {
         self.0
     }
 }
+
+impl Service {
+    /// Each attempt clones what is `Copy`, and what is unused.
+    #[pooled(pool = "library", retry = 2, tenant = id, timeout = "1s", crate = pools)]
+    pub async fn retried(self: Arc<Self>, id: u8, _text: String) -> Result<u8, String> {
+        Ok(id)
+    }
+}
+
+#[pools::scheduled(pool = "cpu", every = "1000d", crate = pools)]
+async fn rarely() {
+    std::future::ready(()).await;
+}
