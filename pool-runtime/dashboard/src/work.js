@@ -72,7 +72,7 @@ const showTasks = table("tasks", {
  */
 function total(title, outcomes, options) {
   const value = (/** @type {FunctionStats} */ it) =>
-    outcomes.reduce((sum, name) => sum + it.outcomes[name], 0);
+    outcomes.reduce((sum, name) => sum + (it.outcomes[name] ?? 0), 0);
   return { title, value, text: (it) => count(value(it)), ...options };
 }
 
@@ -113,6 +113,20 @@ const showFunctions = table("functions", {
 });
 
 /**
+ * A function has no counts until one of its tasks has started, but may fill the queue before that.
+ * @param {FunctionStats[]} functions
+ * @param {Task[]} tasks
+ * @returns {FunctionStats[]}
+ */
+function withUncounted(functions, tasks) {
+  const names = new Set(tasks.map((it) => it.function));
+  functions.forEach(({ name }) => names.delete(name));
+  const none = { sum: 0, p50: null, p99: null };
+  const counts = { outcomes: {}, last_failure: null, queue_wait: none, run_time: none };
+  return [...functions, ...[...names].map((name) => ({ name, ...counts }))];
+}
+
+/**
  * @param {PoolStatus} status
  * @param {Task[]} tasks
  * @param {Incident[]} incidents The pool's own.
@@ -141,7 +155,7 @@ export function showWork(status, tasks, incidents) {
   showTasks(tasks.toSorted((a, b) => +b.running - +a.running || (b.age ?? 0) - (a.age ?? 0)));
   const isCulprit = (/** @type {FunctionStats} */ it) => +culprits.has(it.name);
   showFunctions(
-    pool.functions.toSorted(
+    withUncounted(pool.functions, tasks).sort(
       (a, b) => isCulprit(b) - isCulprit(a) || b.run_time.sum - a.run_time.sum,
     ),
   );

@@ -79,6 +79,7 @@ fn an_incident_is_seen_ended_and_still_there_afterwards() {
     browser.await_text("#troubles li", "troubled::fetch_invoice");
     browser.await_text("#pool-name", "io");
     browser.await_text("#tasks", "troubled::send_receipt");
+    browser.await_text("#functions", "troubled::send_receipt");
     assert!(!browser.text("body").contains("customer"));
 
     browser.click("#pause");

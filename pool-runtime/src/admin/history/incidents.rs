@@ -169,7 +169,7 @@ impl Episode {
                 (format!("{} queued, the oldest for over {LONG_WAIT:?}", some("task")), held)
             }
             Trouble::CallerRuns => (format!("{} ran on the caller's thread", some("task")), held),
-            Trouble::Paused => ("queues its tasks, and starts none".to_owned(), ""),
+            Trouble::Paused => ("no task starts while it is paused".to_owned(), ""),
         };
         let victim = self.victim.filter(|victim| Some(*victim) != self.culprit);
         let victim = victim.map(|name| format!(", mostly {name}")).unwrap_or_default();
