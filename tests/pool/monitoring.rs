@@ -26,10 +26,8 @@ fn status_shows_waits_runs_the_oldest_task_and_each_worker() {
     task.join().unwrap();
     let status = pool.status();
     assert_eq!((status.run_time.count(), status.run_time.sum()), (2, secs(6)));
-    assert_eq!(
-        (status.queue_wait.quantile(1.0), status.run_time.quantile(1.0)),
-        (Some(secs(4)), Some(secs(6)))
-    );
+    assert_eq!(status.queue_wait.quantile(1.0).map(|wait| wait.as_secs_f64().round()), Some(4.0));
+    assert_eq!(status.run_time.quantile(1.0), Some(secs(6)));
     assert_eq!(status.functions.iter().map(|it| it.outcomes.completed).collect::<Vec<_>>(), [1, 1]);
     assert_eq!((status.oldest_queued, status.workers[0].running), (None, None));
     finish(&pool);

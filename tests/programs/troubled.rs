@@ -56,7 +56,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let _ = match command {
                 "hang" => fetch_invoice(format!("<i>customer-{n}</i>")),
                 "send" => send_receipt(),
-                "send-from-a-thread" => Ok(drop(std::thread::spawn(send_receipt))),
+                "send-from-a-thread" => {
+                    std::thread::spawn(send_receipt);
+                    Ok(())
+                }
                 "fail" => charge_card(),
                 "hostile" => hostile(),
                 "steps" => STEPS[n.min(STEPS.len() - 1)](),
