@@ -16,7 +16,11 @@ use crate::report;
 use crate::sync::atomic::{AtomicU32, AtomicU64};
 use crate::sync::{Lock, MODELLED, Moment, UnsafeCell};
 
-const _: () = assert!(MODELLED || size_of::<Header>() <= 72, "most cells fit the smallest block");
+// Elsewhere std's locks may be larger, as they are on macOS.
+const _: () = assert!(
+    MODELLED || !cfg!(target_os = "linux") || size_of::<Header>() <= 72,
+    "most cells fit the smallest block"
+);
 
 pub(super) struct Header {
     pub state: AtomicU32,
