@@ -14,6 +14,7 @@ mod sections {
     pub mod forks;
     pub mod memory;
     pub mod operations;
+    pub mod service;
     pub mod sizing;
     pub mod throughput;
     pub mod timers;
@@ -38,6 +39,8 @@ const SECTIONS: &[(&str, bool, fn())] = &[
     ("features", false, features::features),
     ("operations", false, operations::operations),
     ("commands", false, commands::commands),
+    // Last, because it installs a `tracing` subscriber.
+    ("service", true, service::service),
 ];
 
 fn main() {

@@ -75,6 +75,8 @@ pools! {
     Single = "single" { "preset": "single" }
     Cached = "cached" { "preset": "cached" }
     Expiring = "expiring" { "queue_timeout": "1m" }
+    Limited = "limited" { "timeout": "30s" }
+    Full = "full" { "queue.capacity": 24 }
     Elastic = "elastic" {}
 }
 

@@ -47,7 +47,7 @@ impl Reply for Oneshot {
     }
 }
 
-trait Spawn: Send + Sync + 'static {
+pub trait Spawn: Send + Sync + 'static {
     fn spawn(&self, task: impl FnOnce() + Send + 'static);
 }
 
@@ -73,10 +73,10 @@ impl<P: Spawn, R: Reply> Executor for With<P, R> {
 
 type Boxed = Box<dyn FnOnce() + Send>;
 
-struct ChannelPool(crossbeam_channel::Sender<Boxed>);
+pub struct ChannelPool(crossbeam_channel::Sender<Boxed>);
 
 impl ChannelPool {
-    fn new(workers: usize, capacity: Option<usize>) -> Self {
+    pub fn new(workers: usize, capacity: Option<usize>) -> Self {
         let (sender, receiver) =
             capacity.map_or_else(crossbeam_channel::unbounded::<Boxed>, crossbeam_channel::bounded);
         for receiver in std::iter::repeat_n(receiver, workers) {
@@ -101,6 +101,12 @@ impl Spawn for threadpool::ThreadPool {
 impl Spawn for rayon::ThreadPool {
     fn spawn(&self, task: impl FnOnce() + Send + 'static) {
         Self::spawn(self, task);
+    }
+}
+
+impl Spawn for std::sync::Arc<tokio::runtime::Runtime> {
+    fn spawn(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn_blocking(task);
     }
 }
 

@@ -59,7 +59,7 @@ impl Neighbours {
 
 pub struct Contender {
     /// Contenders in one column are settings of one pool, and the best is shown.
-    column: &'static str,
+    pub column: &'static str,
     /// Runs this many tasks, and returns nanoseconds.
     run: Box<dyn FnMut(Workload, u64) -> f64>,
     neighbours: Option<Neighbours>,
@@ -167,20 +167,29 @@ pub fn measure(workload: Workload, contenders: &mut [Contender]) -> (Vec<Figures
     (columns, (!floors.is_empty()).then(|| quantile(floors, 0.5)))
 }
 
-/// A Markdown table. Its first contender is ours, and every row has the same columns.
+/// A Markdown table. Its first contender is ours.
 #[derive(Default)]
 pub struct Table {
+    /// Those of the first row, unless they are given.
+    names: Vec<&'static str>,
     has_heading: bool,
 }
 
 impl Table {
+    pub fn with_columns(names: &[&'static str]) -> Self {
+        Self { names: names.to_vec(), has_heading: false }
+    }
+
     pub fn row(&mut self, label: &str, workload: Workload, contenders: &mut [Contender]) {
         if !is_wanted(label) {
             return;
         }
         let (columns, floor) = measure(workload, contenders);
+        if self.names.is_empty() {
+            self.names = columns.iter().map(|it| it.column).collect();
+        }
+        let names = &self.names;
         if !std::mem::replace(&mut self.has_heading, true) {
-            let names: Vec<_> = columns.iter().map(|it| it.column).collect();
             println!(
                 "| ns: median (range) | {} | best other / ours | ping-pong |",
                 names.join(" | ")
@@ -193,7 +202,8 @@ impl Table {
         } else {
             format!("**{:.2}**", best / columns[0].median)
         };
-        let cells: Vec<_> = columns.iter().map(Figures::to_string).collect();
+        let figures = |name| columns.iter().find(|it| it.column == name).map(Figures::to_string);
+        let cells: Vec<_> = names.iter().map(|&name| figures(name).unwrap_or("-".into())).collect();
         println!(
             "| {label} | {} | {ratio} | {} |",
             cells.join(" | "),

@@ -28,11 +28,6 @@ fn borrowing(index: &u64) -> Result<u64, TaskError> {
     Ok(*index)
 }
 
-#[pooled(pool = "linked")]
-async fn awaited(index: u64) -> u64 {
-    index
-}
-
 #[pooled(pool = "linked", detach, key = index % keys)]
 fn keyed(index: u64, keys: u64) {
     tally(index);
@@ -49,19 +44,6 @@ fn calls(mut call: impl FnMut(u64) + 'static) -> Contender {
         let started = Instant::now();
         (1..=tasks).for_each(&mut call);
         per_task(started.elapsed(), tasks)
-    })
-}
-
-fn on_tokio(call: impl AsyncFn(u64) -> u64 + 'static) -> Contender {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    calls(move |index| assert_eq!(runtime.block_on(call(index)), index))
-}
-
-fn traced(span: fn() -> tracing::Span) -> Contender {
-    Contender::new(OURS, move |_, tasks| {
-        let _subscribed = tracing::subscriber::set_default(tracing_subscriber::registry());
-        let submit = || (1..=tasks).for_each(|index| Linked.detach(Nothing, index));
-        per_task(span().in_scope(|| work::time_detached(tasks, submit)), tasks)
     })
 }
 
@@ -129,30 +111,18 @@ pub fn features() {
     let pool = ours::resize("linked", 3);
     let forms = [
         ("`wait`, one call at a time", calls(|index| assert_eq!(borrowing(&index), Ok(index)))),
-        (
-            "`async fn` on tokio, one call at a time",
-            on_tokio(async |index| awaited(index).await.unwrap()),
-        ),
-        (
-            "the same through tokio's `spawn_blocking`",
-            on_tokio(async |index| tokio::task::spawn_blocking(move || index).await.unwrap()),
-        ),
         ("`key`, 1 key", with_keys(1)),
         ("`key`, 1,000 keys", with_keys(1000)),
         ("`key`, 1,000,000 keys", with_keys(1_000_000)),
         ("8 bytes in and out, 100 at a time", payload::<8>()),
         ("200 bytes", payload::<200>()),
         ("4 KiB", payload::<4096>()),
-        ("turned away by `abort`", saturated(Rejection::Abort)),
         ("turned away by `discard`", saturated(Rejection::Discard)),
         ("turned away by `discard_oldest`", saturated(Rejection::DiscardOldest)),
         (
             "submit and cancel",
             calls(move |index| _ = Executor::submit(&pool, Nothing, index).cancel()),
         ),
-        // Last: once a process has had a subscriber, every task looks for a span.
-        ("detached, with a subscriber but no span", traced(tracing::Span::none)),
-        ("detached, inside a `tracing` span", traced(|| tracing::info_span!("request"))),
     ];
     for (label, contender) in forms.into_iter().filter(|row| is_wanted(row.0)) {
         println!("| {label} | {} |", alone(Batches(Nothing, 100), contender));

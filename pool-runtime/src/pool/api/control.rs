@@ -192,6 +192,7 @@ impl Pool {
             Some(slot) => state.remove_delayed(slot),
             None => state.backlog.remove_stamped(id.0),
         };
+        state.line.forget(&job);
         engine.settle(state);
         self.cancel_all(Vec::from_iter(job), |task, _| task == id.0, format_args!("task {id}")) > 0
     }
@@ -206,6 +207,7 @@ impl Pool {
         let delayed = state.timers.delayed.iter().filter(|(_, _, site, _)| site.name() == function);
         let slots: Vec<_> = delayed.map(|(slot, ..)| slot).collect();
         jobs.extend(slots.into_iter().filter_map(|slot| state.remove_delayed(slot)));
+        state.line.forget(&jobs);
         engine.settle(state);
         self.cancel_all(jobs, |_, name| name == function, format_args!("the tasks of `{function}`"))
     }

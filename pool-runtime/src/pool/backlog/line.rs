@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::sync::{Clock, Moment, Parker};
-use crate::task::{CellRef, Site};
+use crate::task::{CellRef, Job, Site};
 
 /// How far a pool's own workers may overrun a limit before they too are held back. If they could
 /// not at all, a worker might wait for room that only its own progress can make.
@@ -128,6 +128,12 @@ impl Line {
 
     pub fn leave(&mut self, cell: &CellRef) -> Option<Waiter> {
         self.remove(*self.by_cell.get(&cell.address())?)
+    }
+
+    /// These tasks have left the backlog, so they must no longer count as being in line.
+    pub fn forget<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Job>) {
+        let blocked = jobs.into_iter().filter_map(Job::cell).filter(|cell| cell.is_blocked());
+        blocked.for_each(|cell| drop(self.leave(cell)));
     }
 
     /// Takes out the first that waits under `limit` and may, or may not, overdraw it.

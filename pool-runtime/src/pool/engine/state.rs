@@ -191,14 +191,16 @@ impl State {
 
     /// Takes a task out of wherever it waits, freeing its slot.
     pub fn withdraw(&mut self, cell: &CellRef) -> Option<Job> {
-        match cell.place() {
+        let job = match cell.place() {
             Place::Inbox(_) | Place::Sorted(_) => self.backlog.remove(cell),
             Place::Delayed(slot) => {
                 self.timers.delayed.due(slot, cell)?;
                 self.remove_delayed(slot)
             }
             Place::InTransit | Place::Forked | Place::Running(_) => None,
-        }
+        };
+        self.line.forget(&job);
+        job
     }
 
     #[inline]

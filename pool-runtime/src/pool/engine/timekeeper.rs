@@ -113,6 +113,7 @@ impl Engine {
             self.signals.next_expiry.store(Moment::NEVER.0, Relaxed);
             self.spill_forks(&mut state);
             expired = state.backlog.remove_expired(now);
+            state.line.forget(&expired);
         }
         let alarms: Vec<_> =
             std::iter::from_fn(|| state.timers.pop_alarm(now)).take(BATCH).collect();
