@@ -5,7 +5,9 @@ mod support;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pool_runtime::{ManualClock, Order, Pool, PoolBuilder, QueueKind, Rejection, Ticket};
+use pool_runtime::{
+    ManualClock, Order, Pool, PoolBuilder, QueueKind, Rejection, TaskContext, Ticket,
+};
 use support::*;
 
 const TASKS: usize = 50_000;
@@ -70,6 +72,11 @@ fn memory_follows_the_tasks_that_wait() {
         settles_to(true, || gained() < KEPT);
     });
 
+    with_held_pool(builder(), |pool, gate, gained| {
+        gate.open();
+        outlive_children(pool, gained);
+    });
+
     let kinds: [fn(PoolBuilder) -> PoolBuilder; 4] = [
         |it| it.queue(QueueKind::Linked),
         |it| it.queue(QueueKind::Priority),
@@ -92,6 +99,22 @@ fn memory_follows_the_tasks_that_wait() {
             expire(pool, &clock, gained)
         });
     }
+}
+
+/// A context that lasts, a chain of contexts, and tenants that come and go.
+fn outlive_children(pool: &Pool, gained: &dyn Fn() -> usize) {
+    let server = TaskContext::current();
+    let mut latest = server.child();
+    for round in 0..1000 {
+        let submit = |n| server.run(|| pool.task().tenant((round, n)).submit(|| ()));
+        let tasks: Vec<_> = (0..1000).map(submit).collect();
+        tasks.into_iter().for_each(|task| task.join().unwrap());
+        (0..1000).for_each(|_| drop(server.child()));
+        (0..100).for_each(|_| latest = latest.with_value(round));
+    }
+    settles_to(true, || gained() < 2 * KEPT);
+    server.cancel();
+    assert!(latest.is_cancelled() && pool.stats().tenants == 0);
 }
 
 fn reject_and_cancel(pool: &Pool, _: &Gate, gained: &dyn Fn() -> usize) {

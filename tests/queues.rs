@@ -59,10 +59,9 @@ fn contract<K: Sync>(make: impl Fn(usize) -> BlockingQueue<Item, K>) {
     let empty = make(2);
     (0..room).for_each(|id| queue.offer(item(id)).unwrap());
     thread::scope(|scope| {
-        let putters = [(); 2].map(|()| scope.spawn(|| queue.put(item(9))));
+        let putters = [(); 2].map(|()| spawn_blocked(scope, || queue.put(item(9))));
         let takers = [(); 2].map(|()| scope.spawn(|| empty.take()));
         settles_to(2, || empty.waiting_takers());
-        stays(false, || putters.iter().any(|it| it.is_finished()));
         [&queue, &empty].iter().for_each(|queue| queue.close());
         putters
             .into_iter()
@@ -232,11 +231,10 @@ fn a_transfer_waits_for_receipt_and_takes_its_value_back_otherwise() {
     assert!(queue.is_empty());
     thread::scope(|scope| {
         queue.put(3).unwrap();
-        let sender = scope.spawn(|| queue.transfer(4));
+        let sender = spawn_blocked(scope, || (queue.transfer(4), queue.len()));
         settles_to(2, || queue.len());
         assert_eq!(queue.take(), Some(3));
-        stays(false, || sender.is_finished());
-        assert_eq!((queue.take(), sender.join().unwrap()), (Some(4), Ok(())));
+        assert_eq!((queue.take(), sender.join().unwrap()), (Some(4), (Ok(()), 0)));
 
         let taker = scope.spawn(|| queue.take());
         settles_to(1, || queue.waiting_takers());

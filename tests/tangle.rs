@@ -111,7 +111,8 @@ fn round(seed: u64) {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let request = |_| {
             let (world, mut dice) = (own.clone(), Dice(dice.below(usize::MAX) as u64));
-            runtime.spawn(async move { check(&world, submit(&world, &mut dice, DEPTH, true).await) })
+            runtime
+                .spawn(async move { check(&world, submit(&world, &mut dice, DEPTH, true).await) })
         };
         let requests: Vec<_> = (0..REQUESTS).map(request).collect();
         requests.into_iter().for_each(|request| runtime.block_on(request).unwrap());

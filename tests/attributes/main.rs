@@ -7,6 +7,7 @@
 mod support;
 
 mod asynchronous;
+mod back_pressure;
 mod borrowing;
 mod contexts;
 mod ecosystem;

@@ -102,3 +102,27 @@ fn an_err_is_reported_only_if_nobody_reads_it() {
     assert_mentions(logged(), &["fails` on pool `test` failed: ignored"]);
     assert!(!logged().contains("seen"));
 }
+
+/// Resubmits itself from a span of its own, and notes the names of the spans above that.
+#[pooled(pool = "test", detach)]
+fn again(left: u32, log: Log<Vec<&'static str>>) {
+    use tracing_subscriber::registry::{LookupSpan, Registry};
+    let _step = info_span!("step").entered();
+    if left > 0 {
+        return again(left - 1, log).unwrap();
+    }
+    Span::current().with_subscriber(|(id, subscriber)| {
+        let span = subscriber.downcast_ref::<Registry>().unwrap().span(id).unwrap();
+        log.push(span.scope().map(|span| span.name()).collect());
+    });
+}
+
+#[test]
+fn a_task_that_resubmits_itself_keeps_a_short_chain_of_spans_that_ends_at_the_request() {
+    let _subscribed = tracing::subscriber::set_default(tracing_subscriber::registry());
+    let ((_entered, pool), log) = (enter("max: 1"), Log::default());
+    info_span!("request").in_scope(|| again(20_000, log.clone())).unwrap();
+    assert!(pool.await_idle(PATIENCE));
+    let chain = log.read().remove(0);
+    assert!(chain.len() < 20 && chain.last() == Some(&"request"), "{chain:?}");
+}

@@ -109,7 +109,7 @@ fn workers_that_time_out_together_stop_at_core() {
     occupy(&pool, 8).open();
     retire_to(&pool, &clock, 2);
     clock.advance(secs(3600));
-    stays(2, || pool.stats().threads);
+    assert!(pool.await_idle(PATIENCE));
     occupy(&pool, 2).open();
     assert_eq!((pool.stats().threads, starts.get()), (2, 8));
     finish(&pool);
@@ -214,14 +214,12 @@ fn failed_starts_are_retried_only_once_time_has_passed() {
     let pool = builder.thread_factory(flaky(&works, &attempts)).build().unwrap();
     let gate = occupy(&pool, 1);
     works.store(false, SeqCst);
-    for expected in [2, 3] {
-        (0..10).for_each(|_| pool.execute(|| ()).unwrap());
-        stays(expected, || attempts.get());
-        clock.advance(secs(1));
-    }
+    (0..20).for_each(|_| pool.execute(|| ()).unwrap());
+    assert_eq!(attempts.get(), 2);
+    // With no further task, the pool tries again by itself.
     works.store(true, SeqCst);
-    pool.execute(|| ()).unwrap();
-    settles_to((21, 2, 4), || (pool.stats().completed, pool.stats().threads, attempts.get()));
+    clock.advance(secs(1));
+    settles_to((20, 2, 3), || (pool.stats().completed, pool.stats().threads, attempts.get()));
     gate.open();
     finish(&pool);
 }
@@ -400,5 +398,19 @@ fn a_worker_that_drops_an_unread_result_is_not_counted_as_free() {
     assert_eq!(pool.stats().active, 1);
     assert_eq!(result(pool.submit(|| 7)), Ok(7));
     in_destructor.open();
+    finish(&pool);
+}
+
+#[test]
+fn auto_grows_while_its_threads_hang() {
+    let clock = ManualClock::new();
+    let builder = Pool::builder("hung").core(1).max(8).growth(pool_runtime::Growth::Auto);
+    let (pool, gate) = (builder.clock(&clock).build().unwrap(), Gate::default());
+    (0..4).for_each(|_| pool.execute(gate.task()).unwrap());
+    settles_to(4, || {
+        clock.advance(secs(1));
+        pool.stats().active
+    });
+    gate.open();
     finish(&pool);
 }

@@ -45,7 +45,8 @@ impl Options {
 
 fn for_each_combination(check: impl Fn(&Pool, &ManualClock, Options)) {
     for ((name, shape), bits) in SHAPES.into_iter().flat_map(|it| (0..32).map(move |n| (it, n))) {
-        let [key, tenant, queue_timeout, timeout, context] = [1, 2, 4, 8, 16].map(|n| bits & n != 0);
+        let [key, tenant, queue_timeout, timeout, context] =
+            [1, 2, 4, 8, 16].map(|n| bits & n != 0);
         let (options, clock) =
             (Options { key, tenant, queue_timeout, timeout, context }, ManualClock::new());
         let name_it = || std::thread::panicking().then(|| eprintln!("on {name}, with {options:?}"));

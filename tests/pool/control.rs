@@ -33,8 +33,12 @@ fn each_listed_task_says_what_it_waits_for_and_can_be_cancelled() {
     ];
     let tasks = pool.tasks();
     let states: Vec<_> = tasks.iter().map(|task| task.state.to_string()).collect();
-    let expected =
-        ["running on narrow-1", "waiting for its key", "waiting for a worker", "waiting for its delay"];
+    let expected = [
+        "running on narrow-1",
+        "waiting for its key",
+        "waiting for a worker",
+        "waiting for its delay",
+    ];
     assert_eq!(states, expected);
     assert_eq!((tasks[0].function, tasks[0].key.as_deref()), ("nap", Some("ada")));
     assert_eq!(tasks[2].tenant.as_deref(), Some("7"));
@@ -60,7 +64,8 @@ fn cancelling_a_function_leaves_the_others() {
 #[test]
 fn a_listener_that_hangs_delays_no_submitter_and_no_timeout() {
     let (clock, listening) = (pool_runtime::ManualClock::new(), Gate::default());
-    let (pool, own) = (narrow(1).clock(&clock).stuck_after(secs(1)).build().unwrap(), listening.clone());
+    let (pool, own) =
+        (narrow(1).clock(&clock).stuck_after(secs(1)).build().unwrap(), listening.clone());
     pool.on_event(move |_| own.pass());
     let (gate, queued) = (occupy(&pool, 1), pool.task().queue_timeout(secs(60)).submit(|| ()));
     assert_fails!(pool.execute(|| ()), Rejected);

@@ -31,7 +31,8 @@ fn cancelling_one_task_wakes_only_its_own_waiter() {
 
 #[test]
 fn cancelling_one_sleeping_task_leaves_the_others_asleep() {
-    let (pool, started) = (Pool::builder("naps").core(8).max(8).build().unwrap(), Counter::default());
+    let (pool, started) =
+        (Pool::builder("naps").core(8).max(8).build().unwrap(), Counter::default());
     let nap = |_| {
         let started = started.clone();
         pool.submit(move || (started.add(), pool_runtime::sleep(secs(3600))).1)

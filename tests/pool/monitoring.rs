@@ -69,7 +69,7 @@ fn saturation_and_rejection_events_are_limited_and_count_what_they_hold_back() {
     clock.advance(secs(1));
     pool.execute(|| ()).unwrap_err();
     let [saturated, rejected] = [EventKind::Saturated, EventKind::Rejected];
-    assert_eq!(log.read(), [(saturated, 0), (rejected, 0), (saturated, 99), (rejected, 99)]);
+    settles_to(vec![(saturated, 0), (rejected, 0), (saturated, 99), (rejected, 99)], || log.read());
     gate.open();
     finish(&pool);
 }

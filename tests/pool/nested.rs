@@ -54,7 +54,8 @@ fn a_worker_that_waits_for_a_task_running_elsewhere_runs_nothing() {
         joining.await_arrivals(1);
         pool.execute(ran.task(())).unwrap();
         joining.open();
-        stays(0, || ran.read().len());
+        settles_to(true, || pool.tasks().iter().any(is_waiting));
+        assert_eq!(ran.read().len(), 0);
         running.open();
         assert_eq!(result(parent), Ok(Ok(())));
         assert_eq!((finish(&pool).completed, ran.read().len()), (4, 2));
@@ -142,22 +143,6 @@ fn of_two_tasks_that_join_each_other_exactly_one_fails() {
 }
 
 #[test]
-fn waiting_for_room_that_can_never_come_is_a_deadlock() {
-    let pool = Pool::builder("single")
-        .preset(Preset::Single)
-        .capacity(1)
-        .rejection(Rejection::Block { timeout: None })
-        .build()
-        .unwrap();
-    let own = pool.clone();
-    let [first, second] =
-        result(pool.submit(move || [(); 2].map(|()| own.execute(|| ())))).unwrap();
-    assert_eq!(first, Ok(()));
-    assert_mentions(assert_fails!(second, Deadlock), &["waits for room in `single`"]);
-    finish(&pool);
-}
-
-#[test]
 fn a_pool_that_may_grow_does_so_instead_of_deadlocking() {
     for growth in [Growth::QueueFirst, Growth::Auto] {
         let a = Pool::builder("a").core(1).max(2).capacity(100).growth(growth).build().unwrap();
@@ -198,21 +183,22 @@ fn busy_chains_of_waits_raise_no_false_alarm() {
 }
 
 #[test]
-fn a_deadlock_is_found_once_the_timer_that_hid_it_has_passed() {
-    let clock = pool_runtime::ManualClock::new();
-    let pool = narrow(8).clock(&clock).build().unwrap();
-    let own = pool.clone();
-    let parent = pool.submit(move || {
-        let expiring = own.task().key(1).queue_timeout(secs(1)).submit(|| ());
-        let [_second, third] = [(); 2].map(|()| own.task().key(1).submit(|| ()));
-        (third.join(), expiring.join())
-    });
-    settles_to(4, || pool.stats().submitted);
-    stays(false, || parent.is_finished());
-    clock.advance(secs(1));
-    settles_to(true, || parent.is_finished());
-    let (third, expiring) = parent.join().unwrap();
-    assert_fails!(third, Deadlock);
-    assert_fails!(expiring, Expired);
+fn joining_a_task_with_ones_own_key_is_a_deadlock_whatever_timers_there_are() {
+    let pool = narrow(8).build().unwrap();
+    let (own, timer) = (pool.clone(), pool.schedule(secs(3600), || ()));
+    let parent = pool.task().key(1).submit(move || own.task().key(1).submit(|| ()).join());
+    assert_mentions(assert_fails!(result(parent).unwrap(), Deadlock), &["same key"]);
+    assert!(timer.cancel());
     finish(&pool);
+}
+
+#[test]
+fn a_single_pool_lets_its_worker_overdraw_in_order() {
+    let builder = Pool::builder("single").preset(Preset::Single).capacity(1);
+    let (pool, log) = (builder.rejection(crate::BLOCK).build().unwrap(), Log::default());
+    let (own, own_log) = (pool.clone(), log.clone());
+    let parent = pool.submit(move || (0..3000).try_for_each(|n| own.execute(own_log.task(n))));
+    assert_eq!(result(parent), Ok(Ok(())));
+    finish(&pool);
+    assert_eq!(log.read(), Vec::from_iter(0..3000));
 }

@@ -142,7 +142,7 @@ impl Diary {
 
 impl PoolHooks for Diary {
     fn thread_start(&self, pool: &str) {
-        self.note(format!("start {pool} on {}", thread_name()));
+        self.0.push(format!("start {pool} on {}", thread_name()));
     }
 
     fn before_task(&self, task: &TaskInfo<'_>) {
@@ -185,4 +185,25 @@ fn hooks_see_everything_and_their_panics_cost_nothing() {
         ];
         assert_eq!(log.read(), expected);
     }
+}
+
+/// Panics in `thread_start` this many times.
+struct BadStart(Counter, usize);
+
+impl PoolHooks for BadStart {
+    fn thread_start(&self, _: &str) {
+        assert!(self.0.add() >= self.1, "no connection");
+    }
+}
+
+#[test]
+fn a_worker_whose_start_hook_panicked_runs_no_task() {
+    let pool = narrow(8).hooks(BadStart(Counter::default(), 1)).build().unwrap();
+    assert_eq!(result(pool.submit(thread_name)).unwrap(), "narrow-2");
+    finish(&pool);
+
+    let pool = narrow(8).hooks(BadStart(Counter::default(), usize::MAX)).build().unwrap();
+    let error = crate::assert_fails!(result(pool.submit(|| ())), Rejected);
+    assert_mentions(error, &["thread_start", "no connection"]);
+    assert_eq!(finish(&pool).completed, 0);
 }

@@ -1,13 +1,12 @@
 use std::thread;
+use std::time::Duration;
 
 use pool_runtime::{
     ManualClock, Pool, PoolHooks, Preset, QueueKind, Registry, Rejection, Settings,
 };
 
 use crate::support::*;
-use crate::{assert_fails, narrow};
-
-const BLOCK: Rejection = Rejection::Block { timeout: None };
+use crate::{BLOCK, assert_fails, narrow};
 
 /// A pool with its one worker held up and its one slot taken.
 fn full(builder: pool_runtime::PoolBuilder) -> (Pool, Gate) {
@@ -103,9 +102,13 @@ fn block_gives_up_at_its_timeout_and_not_before() {
     thread::scope(|scope| {
         let submitter = scope.spawn(|| (pool.execute(|| ()), clock.elapsed()));
         settles_to(1, || pool.stats().blocked);
-        clock.advance(secs(4));
-        stays((1, false), || (pool.stats().blocked, submitter.is_finished()));
-        clock.advance(secs(1));
+        // This expires a second sooner, and so shows that the pool has looked at the time.
+        let probe = pool.task().delay(secs(4)).timeout(Duration::from_nanos(1)).submit(|| ());
+        clock.advance(secs(4) + Duration::from_nanos(1));
+        settles_to(1, || pool.stats().expired);
+        assert_fails!(probe.join(), Expired);
+        assert_eq!((pool.stats().blocked, submitter.is_finished()), (1, false));
+        clock.advance(secs(1) - Duration::from_nanos(1));
         let (outcome, waited) = submitter.join().unwrap();
         assert_fails!(outcome, Rejected);
         assert_eq!(waited, secs(5));
@@ -175,7 +178,7 @@ fn a_fair_queue_admits_in_order_of_arrival() {
 }
 
 #[test]
-fn a_worker_runs_what_its_own_full_pool_would_block_it_on() {
+fn a_worker_overdraws_its_own_full_pool_and_runs_nothing_inside_itself() {
     let pool = narrow(1).rejection(BLOCK).build().unwrap();
     let inner = pool.clone();
     let task = pool.submit(move || {
@@ -186,7 +189,7 @@ fn a_worker_runs_what_its_own_full_pool_would_block_it_on() {
     });
     let finished_at_once: Vec<_> =
         result(task).unwrap().iter().map(|(finished, _)| *finished).collect();
-    assert_eq!(finished_at_once, [false, true, true]);
+    assert_eq!(finished_at_once, [false; 3]);
     finish(&pool);
 }
 

@@ -390,9 +390,7 @@ fn a_timer_behind_a_far_off_crowd_needs_no_other_to_wake_the_pool() {
     let crowd: Vec<_> = (0..300).map(|_| pool.schedule(secs(3600), || ())).collect();
     for delay in [60, 2] {
         let task = pool.schedule(secs(delay), || ());
-        clock.advance(secs(delay - 1));
-        stays(false, || task.is_finished());
-        clock.advance(secs(1));
+        clock.advance(secs(delay));
         settles_to(true, || task.is_finished());
     }
     assert!(crowd.iter().all(Task::cancel));

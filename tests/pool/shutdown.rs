@@ -136,8 +136,7 @@ fn await_termination_waits_for_a_thread_local_destructor() {
     pool.shutdown();
     in_destructor.await_arrivals(1);
     thread::scope(|scope| {
-        let waiter = scope.spawn(|| pool.await_termination(PATIENCE));
-        stays(false, || waiter.is_finished());
+        let waiter = spawn_blocked(scope, || pool.await_termination(PATIENCE));
         in_destructor.open();
         assert!(waiter.join().unwrap());
     });

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use pool_runtime::{Pool, Task};
+use pool_runtime::{LiveTask, Pool, Task, TaskState};
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -29,13 +29,34 @@ pub fn settles_to<T: PartialEq + Debug>(expected: T, mut read: impl FnMut() -> T
     }
 }
 
-/// Watches for a moment that `read` keeps giving `expected`.
+/// Whether a task is asleep in a wait for another task, or for room.
+pub fn is_waiting(task: &LiveTask) -> bool {
+    matches!(task.state, TaskState::Running { waits_for: Some(_), .. })
+}
+
+/// Waits until the thread with this name is asleep in the kernel, where the system tells.
 #[track_caller]
-pub fn stays<T: PartialEq + Debug>(expected: T, mut read: impl FnMut() -> T) {
-    for _ in 0..10 {
-        std::thread::sleep(Duration::from_millis(5));
-        assert_eq!(read(), expected, "it did not stay so");
-    }
+fn await_asleep(name: &str) {
+    let is_asleep = |thread: std::io::Result<std::fs::DirEntry>| {
+        let stat = thread.and_then(|it| std::fs::read_to_string(it.path().join("stat")));
+        stat.is_ok_and(|stat| stat.contains(&format!("({name}) S")))
+    };
+    settles_to(true, || {
+        std::fs::read_dir("/proc/self/task").map_or(true, |mut it| it.any(is_asleep))
+    });
+}
+
+/// Runs `body` on a new thread, and returns once it is blocked.
+#[track_caller]
+pub fn spawn_blocked<'scope, T: Send + 'scope>(
+    scope: &'scope std::thread::Scope<'scope, '_>,
+    body: impl FnOnce() -> T + Send + 'scope,
+) -> std::thread::ScopedJoinHandle<'scope, T> {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    let name = format!("blocked-{}", THREADS.fetch_add(1, SeqCst));
+    let thread = std::thread::Builder::new().name(name.clone()).spawn_scoped(scope, body).unwrap();
+    await_asleep(&name);
+    thread
 }
 
 /// Holds up whoever passes it until it is opened.

@@ -177,7 +177,7 @@ fn callers<F: Future<Output = u64> + Send>(
                 }
                 times
             };
-            runtime.spawn(repeat.instrument(span()))
+            runtime.handle().spawn(repeat.instrument(span()))
         };
         let started = Instant::now();
         let callers: Vec<_> = (0..workload.unit()).map(caller).collect();

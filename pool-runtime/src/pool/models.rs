@@ -1,4 +1,4 @@
-//! The protocols of `state`, `task::cell` and `queue::fifo`, on the real code, one race a model.
+//! The protocols of `engine`, `task::cell`, `task::context` and `queue::fifo`, on the real code, one race a model.
 //!
 //! Loom tries every schedule and weak-memory outcome within a bound on preemptions; shuttle tries
 //! random schedules, and also of larger pools. A lost wake-up shows as a deadlock. Timeouts fire
@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::{Fixtures, Pool, PoolHooks, QueuedTask, Setup, Stats, WorkQueue, WorkerThread};
 use crate::spec::*;
 use crate::sync::{Clock, ManualClock, UnsafeCell, thread};
-use crate::task::{Site, TaskError};
+use crate::task::{Once, Report, Site, TaskContext, TaskError};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const STACK: usize = 1 << 18;
@@ -93,9 +93,18 @@ impl Count {
     }
 }
 
-impl PoolHooks for Count {
+struct Hooks {
+    started: Count,
+    terminated: Count,
+}
+
+impl PoolHooks for Hooks {
+    fn thread_start(&self, _: &str) {
+        self.started.task()();
+    }
+
     fn terminated(&self, _: &str) {
-        self.task()();
+        self.terminated.task()();
     }
 }
 
@@ -111,6 +120,7 @@ impl Drop for Token {
 struct Rig {
     pool: Pool,
     clock: ManualClock,
+    started: Count,
     terminated: Count,
 }
 
@@ -120,13 +130,17 @@ impl Rig {
     }
 
     fn with_queue(setup: Setup, queue: Option<Box<dyn WorkQueue>>) -> Self {
-        let (clock, terminated) = (ManualClock::new(), Count::default());
+        let (clock, started, terminated) = (ManualClock::new(), Count::default(), Count::default());
         let fixtures = Fixtures {
             queue,
-            hooks: vec![Arc::new(terminated.clone())],
+            make_queue: None,
+            hooks: vec![Arc::new(Hooks {
+                started: started.clone(),
+                terminated: terminated.clone(),
+            })],
             clock: Clock::Manual(clock.clone()),
         };
-        Self { pool: Pool::new("model", setup, fixtures, Box::new(())), clock, terminated }
+        Self { pool: Pool::new("model", setup, fixtures, Box::new(())), clock, started, terminated }
     }
 
     /// With its core threads started, so that tasks go through the queue.
@@ -165,7 +179,7 @@ fn a_worker_on_its_way_to_sleep_misses_no_task() {
 }
 
 #[test]
-fn a_scout_that_takes_a_task_wakes_the_next_sleeper() {
+fn a_woken_worker_that_takes_a_task_wakes_the_next_sleeper() {
     model(2, || {
         let rig = Rig::warm(2, 4, Rejection::Abort);
         // The first task ends only if the second runs beside it.
@@ -246,11 +260,7 @@ fn workers_that_time_out_together_stop_at_core() {
         rig.pool.engine().await_idle(Duration::MAX);
         rig.clock.advance(MINUTE);
         assert_eq!(rig.pool.submit(|| 7).join(), Ok(7));
-        assert_eq!(
-            rig.pool.engine().state.lock().started,
-            2,
-            "a core thread retired and was replaced"
-        );
+        assert_eq!(rig.started.get(), 2, "a core thread retired and was replaced");
         rig.finish();
     });
 }
@@ -300,6 +310,51 @@ fn cancel_and_a_worker_agree_on_who_has_the_task() {
 }
 
 #[test]
+fn a_context_is_cancelled_before_its_task_starts_or_the_waiter_is_answered() {
+    model(2, || {
+        let (rig, ran) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
+        let request = TaskContext::current();
+        let task = request.run(|| rig.pool.submit(ran.task()));
+        request.cancel();
+        assert!(task.is_finished());
+        let returned = task.join().is_ok();
+        let stats = rig.finish();
+        assert_eq!((ran.get() as u64, stats.completed + stats.cancelled), (stats.completed, 1));
+        assert!(!returned || ran.get() == 1);
+    });
+}
+
+#[test]
+fn a_task_finishes_in_time_or_is_counted_as_late_once() {
+    model(1, || {
+        let rig = Rig::warm(1, 4, Rejection::Abort);
+        let task = rig.pool.task().timeout(MINUTE).submit(|| 7);
+        rig.clock.advance(MINUTE);
+        let (result, stats) = (task.join(), rig.finish());
+        let counts = (stats.completed, stats.timed_out, stats.expired);
+        match result {
+            Err(TaskError::TimedOut(_)) => assert_eq!(counts, (1, 1, 0)),
+            Err(TaskError::Expired(_)) => assert_eq!(counts, (0, 0, 1)),
+            result => assert_eq!((result, counts), (Ok(7), (1, 0, 0))),
+        }
+    });
+}
+
+#[test]
+fn cancelling_reaches_a_child_that_is_being_submitted() {
+    model(3, || {
+        // The pool is paused, so only the cancellation can end the task.
+        let (rig, request) = (Rig::new(setup(1, 1, 4, Rejection::Abort)), TaskContext::current());
+        rig.pool.engine().set_paused(true);
+        let (pool, parent) = (rig.pool.clone(), request.clone());
+        let submitter = spawn(move || parent.child().run(|| pool.submit(|| ())).join());
+        request.cancel();
+        assert!(matches!(submitter.join().unwrap(), Err(TaskError::Cancelled(_))));
+        assert_eq!(rig.finish().cancelled, 1);
+    });
+}
+
+#[test]
 fn an_unread_result_is_dropped_once() {
     model(3, || {
         let (rig, drops) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
@@ -337,7 +392,7 @@ fn a_task_expires_or_runs_and_never_both() {
 
 #[test]
 #[cfg(pool_shuttle)] // Loom would take minutes.
-fn a_submitter_and_the_timekeeper_release_a_task_once() {
+fn the_timekeeper_releases_a_task_once() {
     model(1, || {
         let (rig, count) = (Rig::warm(1, 2, Rejection::Abort), Count::default());
         let second = Duration::from_secs(1);
@@ -385,7 +440,8 @@ fn a_borrow_is_over_when_wait_returns() {
         let (rig, borrowed) = (Rig::warm(1, 0, Rejection::Abort), Plain(UnsafeCell::new(0)));
         let pool = rig.pool.clone();
         let closer = spawn(move || drop(pool.shutdown_now()));
-        let ran = rig.pool.wait_as(Site::of::<()>(), None, || borrowed.replace(1)).is_ok();
+        let body = Once(|_: &mut Report| borrowed.replace(1));
+        let ran = rig.pool.wait_as(Site::of::<()>(), None, body).is_ok();
         assert_eq!(borrowed.replace(2), u8::from(ran));
         closer.join().unwrap();
         rig.finish();
@@ -420,17 +476,12 @@ fn the_fifo_reuses_segments_and_closes_holes_beside_a_reader() {
         model(3, move || {
             let mut fifo = crate::queue::Fifo::new();
             let reader = fifo.reader();
-            let pop = move |_| {
-                let mut reading = reader.lock();
-                let value = reading.front()?.take();
-                reading.look_ahead(|| true, |_| ());
-                Some(value)
-            };
+            let pop = move |_| Some(reader.lock().pop(|_| ())?.1);
             let other = spawn(move || (0..4).filter_map(pop).collect::<Vec<u64>>());
             (1..=6).for_each(|n| fifo.push(n, n));
             let removed: Vec<_> = (3..=6)
                 .filter(|_| removing)
-                .filter_map(|n| fifo.remove(n, |it| Some(*it == n)))
+                .filter_map(|n| fifo.remove(n, |_, it| Some(*it == n)))
                 .collect();
             let mut seen = other.join().unwrap();
             seen.extend(std::iter::from_fn(|| fifo.pop()).map(|(_, value)| value));

@@ -113,9 +113,9 @@ mod modelled {
     }
 
     /// Stands in for the spin lock, which has a model of its own.
-    pub(crate) struct Lock<T>(Mutex<T>);
+    pub(crate) struct Lock<T, const QUEUES: usize = 1>(Mutex<T>);
 
-    impl<T> Lock<T> {
+    impl<T, const QUEUES: usize> Lock<T, QUEUES> {
         pub fn new(value: T) -> Self {
             Self(Mutex::new(value))
         }

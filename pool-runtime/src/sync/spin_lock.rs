@@ -21,23 +21,24 @@ const BACKOFF_STEPS: u32 = 7;
 const YIELDS: u32 = 32;
 const SLEEP: Duration = Duration::from_micros(50);
 
+/// A lock that only two or three threads can want does without the queue, and is smaller.
 #[repr(C)] // The flag shares a cache line with the first fields it guards.
-pub(crate) struct SpinLock<T> {
+pub(crate) struct SpinLock<T, const QUEUES: usize = 1> {
     locked: AtomicBool,
-    queue: Mutex<()>,
+    queue: [Mutex<()>; QUEUES],
     value: UnsafeCell<T>,
 }
 
 // SAFETY: `locked` gives one thread at a time access to the value.
-unsafe impl<T: Send> Sync for SpinLock<T> {}
+unsafe impl<T: Send, const QUEUES: usize> Sync for SpinLock<T, QUEUES> {}
 
-impl<T> SpinLock<T> {
+impl<T, const QUEUES: usize> SpinLock<T, QUEUES> {
     #[cfg(not(pool_loom))]
     #[inline]
     pub const fn new(value: T) -> Self {
         Self {
             locked: AtomicBool::new(false),
-            queue: Mutex::new(()),
+            queue: [const { Mutex::new(()) }; QUEUES],
             value: UnsafeCell::new(value),
         }
     }
@@ -48,9 +49,9 @@ impl<T> SpinLock<T> {
         // taken, or a thread would often lose its CPU while holding it.
         platform::prefetch_for_write(&self.locked);
         if !try_acquire(&self.locked) {
-            acquire_contended(&self.locked, &self.queue);
+            acquire_contended(&self.locked, self.queue.first());
         }
-        Guard { lock: self, access: PhantomData }
+        Guard { locked: &self.locked, value: &self.value, access: PhantomData }
     }
 }
 
@@ -61,7 +62,7 @@ fn try_acquire(locked: &AtomicBool) -> bool {
 }
 
 #[cold]
-fn acquire_contended(locked: &AtomicBool, queue: &Mutex<()>) {
+fn acquire_contended(locked: &AtomicBool, queue: Option<&Mutex<()>>) {
     let mut _place = None;
     for attempt in 0_u32.. {
         if MODELLED {
@@ -69,7 +70,7 @@ fn acquire_contended(locked: &AtomicBool, queue: &Mutex<()>) {
         } else if attempt < BACKOFF_STEPS {
             (0..2 << attempt).for_each(|_| std::hint::spin_loop());
         } else if attempt == BACKOFF_STEPS {
-            _place = Some(unwind::lock(queue));
+            _place = queue.map(unwind::lock);
         } else if attempt >= BACKOFF_STEPS + YIELDS || !try_yield() {
             std::thread::sleep(SLEEP);
         }
@@ -80,7 +81,8 @@ fn acquire_contended(locked: &AtomicBool, queue: &Mutex<()>) {
 }
 
 pub(crate) struct Guard<'a, T> {
-    lock: &'a SpinLock<T>,
+    locked: &'a AtomicBool,
+    value: &'a UnsafeCell<T>,
     /// Makes the guard `Sync` only if `T` is.
     access: PhantomData<&'a mut T>,
 }
@@ -91,7 +93,7 @@ impl<T> Deref for Guard<'_, T> {
     #[inline]
     fn deref(&self) -> &T {
         // SAFETY: the guard holds the lock, and the reference does not outlive it.
-        self.lock.value.with(|value| unsafe { &*value })
+        self.value.with(|value| unsafe { &*value })
     }
 }
 
@@ -99,14 +101,14 @@ impl<T> DerefMut for Guard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as for `deref`, and the guard is borrowed exclusively.
-        self.lock.value.with_mut(|value| unsafe { &mut *value })
+        self.value.with_mut(|value| unsafe { &mut *value })
     }
 }
 
 impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.lock.locked.store(false, Release);
+        self.locked.store(false, Release);
     }
 }
 
@@ -114,9 +116,9 @@ impl<T> Drop for Guard<'_, T> {
 #[test]
 fn holders_exclude_and_see_each_other() {
     loom::model(|| {
-        let lock = SpinLock {
+        let lock = SpinLock::<_> {
             locked: AtomicBool::new(false),
-            queue: Mutex::new(()),
+            queue: [Mutex::new(())],
             value: UnsafeCell::new(0),
         };
         let lock = std::sync::Arc::new(lock);

@@ -16,11 +16,7 @@ use crate::report;
 use crate::sync::atomic::{AtomicU32, AtomicU64};
 use crate::sync::{Lock, MODELLED, Moment, UnsafeCell};
 
-// Elsewhere std's locks may be larger, as they are on macOS.
-const _: () = assert!(
-    MODELLED || !cfg!(target_os = "linux") || size_of::<Header>() <= 72,
-    "most cells fit the smallest block"
-);
+const _: () = assert!(MODELLED || size_of::<Header>() <= 64, "most cells fit the smallest block");
 
 pub(super) struct Header {
     pub state: AtomicU32,
@@ -29,7 +25,7 @@ pub(super) struct Header {
     /// When whoever waits for the task stops waiting.
     pub deadline: AtomicU64,
     vtable: &'static Vtable,
-    pub side: Lock<Side>,
+    pub side: Lock<Side, 0>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
