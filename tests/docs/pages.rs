@@ -21,6 +21,7 @@ pages! {
 
 #[cfg(feature = "full")]
 pages! {
+    recipes: "docs/recipes.md",
     requests: "docs/requests.md",
     shutdown: "docs/shutdown.md",
 }
