@@ -101,13 +101,12 @@ impl Cache {
     #[cold]
     fn refill(&mut self) {
         let Stack { class, blocks } = &mut self.stack;
-        let batch = cache::has_excess().then(|| lock(&DEPOT)[*class].pop()).flatten();
-        let mut batch = batch.unwrap_or_else(|| Stack {
-            class: *class,
-            blocks: (0..4 * AHEAD).map(|_| fresh(layout(*class))).collect(),
-        });
-        self.allowance = MOST_KEPT.min(self.allowance + batch.blocks.len());
-        blocks.splice(..0, batch.blocks.drain(..));
+        let before = blocks.len();
+        match cache::has_excess().then(|| lock(&DEPOT)[*class].pop()).flatten() {
+            Some(mut batch) => drop(blocks.splice(..0, batch.blocks.drain(..))),
+            None => drop(blocks.splice(..0, (0..4 * AHEAD).map(|_| fresh(layout(*class))))),
+        }
+        self.allowance = MOST_KEPT.min(self.allowance + blocks.len() - before);
     }
 
     #[inline(always)]
