@@ -256,3 +256,28 @@ fn a_ticket_that_a_handler_keeps_is_waited_for() {
         assert_eq!(ran.get(), 2);
     });
 }
+
+#[test]
+fn a_scope_and_a_handle_can_wait_for_the_same_task() {
+    let pool = Pool::builder("pair").core(2).max(2).build().unwrap();
+    let (running, joining) = (Gate::default(), Gate::default());
+    let open_scope = || {
+        pool.scope(|scope| {
+            scope.spawn(|| {
+                let inner = scope.spawn(running.task());
+                joining.pass();
+                inner.join()
+            });
+            running.await_arrivals(1);
+            joining.await_arrivals(1);
+        });
+    };
+    std::thread::scope(|threads| {
+        let owner = spawn_blocked(threads, open_scope);
+        running.await_arrivals(1);
+        joining.open();
+        settles_to(true, || pool.tasks().iter().any(is_waiting));
+        running.open();
+        settles_to(true, || owner.is_finished());
+    });
+}

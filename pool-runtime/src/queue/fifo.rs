@@ -164,6 +164,11 @@ pub(crate) struct Front<'a, T> {
 
 impl<T> Front<'_, T> {
     #[inline(always)]
+    pub fn stamp(&self) -> u64 {
+        self.stamp
+    }
+
+    #[inline(always)]
     pub fn value(&self) -> &T {
         // SAFETY: the slot has a value, and we hold the head (rule 3).
         unsafe { (*self.slot).value.with(|it| (*it).assume_init_ref().as_ref().unwrap_unchecked()) }
@@ -203,10 +208,16 @@ impl<T, S> Reading<'_, T, S> {
         self.0.0.front()
     }
 
-    /// Takes the first value and its stamp. Now and then, if the queue is long, it also calls `warm`
-    /// on values further back.
+    /// Takes the `next` value and its stamp.
     #[inline(always)]
     pub fn pop(&mut self, warm: impl FnMut(&T)) -> Option<(u64, T)> {
+        self.next(warm).map(|front| (front.stamp, front.take()))
+    }
+
+    /// As `front`, for a reader that will take it. Now and then, if the queue is long, this also
+    /// calls `warm` on values further back.
+    #[inline(always)]
+    pub fn next(&mut self, warm: impl FnMut(&T)) -> Option<Front<'_, T>> {
         let head = &mut self.0.0;
         if head.index >= SLOTS {
             head.pass_gaps();
@@ -214,7 +225,7 @@ impl<T, S> Reading<'_, T, S> {
         if head.index.is_multiple_of(RUN) {
             head.look_ahead(warm);
         }
-        head.pop()
+        head.front()
     }
 
     #[inline(always)]

@@ -74,7 +74,7 @@ pub(crate) fn initialise(
         }
         let sources = Sources { main, embedded: startup.embedded, variables };
         let make = || Registry::new(sources, annotations::program(true, true), Clock::System, true);
-        IS_UNDER_WAY.with(|it| it.set(&(), make))
+        Scoped::set(&IS_UNDER_WAY, Some(&()), make)
     });
     if checking {
         report_check_and_exit(registry);

@@ -4,12 +4,15 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::sync::{Arc, LazyLock};
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::atomic::{AtomicU64, Ordering::Relaxed};
 use super::{Lock, MODELLED, Parker};
+use crate::platform;
 
-static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+static ORIGIN: LazyLock<u64> = LazyLock::new(|| nanos(platform::uptime()));
+/// Far more than the rough time can lag: it moves at each of the kernel's ticks, 10 ms apart at most.
+const MOST_LAG: Duration = Duration::from_millis(500);
 
 /// Nanoseconds since a clock's origin. Arithmetic saturates, so a huge duration means `NEVER`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +64,7 @@ impl Clock {
     #[inline]
     pub fn now(&self) -> Moment {
         match self {
-            Self::System => Moment(ORIGIN.elapsed().as_nanos() as u64),
+            Self::System => Moment(nanos(platform::uptime()).saturating_sub(*ORIGIN)),
             Self::Manual(clock) => Moment(clock.0.now.load(Relaxed)),
         }
     }
@@ -69,16 +72,13 @@ impl Clock {
     /// As `now`, but it may lag by a few milliseconds, and costs a quarter as much.
     #[inline]
     pub fn roughly_now(&self) -> Moment {
-        #[cfg(target_os = "linux")]
-        if matches!(self, Self::System) {
-            use rustix::time::{ClockId, clock_gettime};
-            let time = clock_gettime(ClockId::MonotonicCoarse);
-            // Its origin differs from that of `now`, so it serves only for intervals.
-            return Moment(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64);
+        match self {
+            Self::System => Moment(nanos(platform::rough_uptime()).saturating_sub(*ORIGIN)),
+            Self::Manual(_) => self.now(),
         }
-        self.now()
     }
 
+    #[inline]
     pub fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::System, Self::System) => true,
@@ -94,7 +94,9 @@ impl Clock {
 
     #[inline]
     pub fn has_reached(&self, deadline: Moment) -> bool {
-        deadline != Moment::NEVER && self.now() >= deadline
+        deadline != Moment::NEVER
+            && self.roughly_now() + MOST_LAG >= deadline
+            && self.now() >= deadline
     }
 
     /// Sleeps until `parker` is notified or the deadline comes. The caller checks which.

@@ -13,17 +13,12 @@ impl<T> Scoped<T> {
         Self(Cell::new(std::ptr::null()))
     }
 
-    /// Makes `value` the current one while `body` runs.
-    #[inline]
-    pub fn set<R>(&self, value: &T, body: impl FnOnce() -> R) -> R {
-        self.replace(Some(value), body)
-    }
-
-    /// As `set`, but `None` hides the value of an outer call.
-    #[inline]
-    pub fn replace<R>(&self, value: Option<&T>, body: impl FnOnce() -> R) -> R {
-        let outer = self.0.replace(value.map_or(std::ptr::null(), std::ptr::from_ref));
-        let _restore = std::mem::DropGuard::new(outer, |outer| self.0.set(outer));
+    /// Makes `value` the current one while `body` runs. `None` hides the value of an outer call.
+    #[inline(always)]
+    pub fn set<R>(key: &'static LocalKey<Self>, value: Option<&T>, body: impl FnOnce() -> R) -> R {
+        let replace = |pointer| key.with(|scoped| scoped.0.replace(pointer));
+        let outer = replace(value.map_or(std::ptr::null(), std::ptr::from_ref));
+        let _restore = std::mem::DropGuard::new(outer, |outer| _ = replace(outer));
         body()
     }
 

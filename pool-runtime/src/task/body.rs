@@ -10,7 +10,16 @@ use crate::sync::{Clock, Moment};
 pub struct Report {
     /// The text of the `Err` that it returned.
     pub failure: Option<String>,
+    /// Whether `failure` is instead the message of its panic.
+    pub(crate) has_panicked: bool,
     pub(crate) retry: Option<Box<RetryTerms>>,
+}
+
+impl Report {
+    pub(crate) fn outcome(&self) -> Outcome {
+        let failed = if self.has_panicked { Outcome::Panicked } else { Outcome::Failed };
+        self.failure.clone().map_or(Outcome::Returned, failed)
+    }
 }
 
 /// What a pool offers a body that may want to run again.

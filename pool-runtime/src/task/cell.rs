@@ -69,7 +69,7 @@ pub(crate) fn running<R>(read: impl FnOnce(Option<&CellRef>) -> R) -> R {
 /// Runs `body` as a part of `task`. With none, it does not see the cell of a task that it runs in.
 #[inline]
 pub(crate) fn with_running<R>(task: Option<&CellRef>, body: impl FnOnce() -> R) -> R {
-    RUNNING.with(|running| running.replace(task, body))
+    Scoped::set(&RUNNING, task, body)
 }
 
 /// Makes a cell, the reference that runs it, and the handle that reads it.
@@ -204,10 +204,10 @@ impl CellRef {
         self.update(|now| (now & (CLAIMED | STARTED) != CLAIMED).then_some(now & !BLOCKED));
     }
 
-    /// Returns the waker of a waiter, which must look again.
-    pub fn hand_back(&self) -> Option<Waker> {
+    /// Has its waiters look again.
+    pub fn hand_back(&self) {
         self.header().state.fetch_or(HANDED_BACK, AcqRel);
-        self.take_waker()
+        self.wake();
     }
 
     /// Answers whoever waits, if the task is under way (rule 5). If it does, it calls `count` first.
@@ -290,17 +290,27 @@ impl CellRef {
         let _replaced = self.header().side.lock().waker.replace(waker);
         let state = self.header().state.fetch_or(WAITING, AcqRel);
         if state & DONE != 0 {
-            drop(self.take_waker());
+            let _ours = self.header().side.lock().waker.take();
         }
         state & (DONE | ABANDONED) != 0
     }
 
-    pub fn take_waker(&self) -> Option<Waker> {
-        self.has(WAITING).then(|| self.header().side.lock().waker.take()).flatten()
+    /// As `watch`, for a thread that may not be the only waiter.
+    pub fn watch_with_others(&self, waker: &Waker) -> bool {
+        let (thread, waker) = (ThreadToken::current(), waker.clone());
+        self.edit_more(|more| {
+            more.watchers.retain(|(other, _)| *other != thread);
+            more.watchers.push((thread, waker));
+        });
+        self.header().state.fetch_or(WAITING, AcqRel) & (DONE | ABANDONED) != 0
     }
 
     fn wake(&self) {
-        if let Some(waker) = self.take_waker() {
+        let Some(mut side) = self.has(WAITING).then(|| self.header().side.lock()) else { return };
+        let others = side.more.as_mut().map(|more| std::mem::take(&mut more.watchers));
+        let first = side.waker.take();
+        drop(side);
+        for waker in first.into_iter().chain(others.into_iter().flatten().map(|it| it.1)) {
             report::contain("a waker", || waker.wake());
         }
     }
@@ -383,7 +393,7 @@ impl Claim {
         cell.set_place(Place::Running(ThreadToken::current()));
         // SAFETY: rule 1.
         let call = || unsafe { cell.0.call(report) };
-        RUNNING.with(|running| running.set(cell, call));
+        with_running(Some(cell), call);
     }
 
     /// Whether the closure is still there, as after a run that asked for another.
@@ -437,9 +447,10 @@ impl Claim {
         if cell.has(HAS_MORE) {
             let mut side = cell.header().side.lock();
             let more = side.more.take();
-            // Only a failure is kept. A cell that kept its children could form a long chain.
+            // Only a failure and waiters are kept. A cell that kept its children could form a long chain.
             if let Some(mut more) = more {
                 more.unread.take().into_iter().for_each(|it| side.more().unread = Some(it));
+                more.watchers.drain(..).for_each(|it| side.more().watchers.push(it));
                 drop(side);
                 more.recycle();
             }

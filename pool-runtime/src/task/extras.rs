@@ -88,19 +88,21 @@ impl Extras {
         self.keys.iter().flatten().any(Key::has_destructor)
     }
 
-    /// Why the task must not start now, if it must not.
+    /// Whether the task must no longer start.
     #[inline]
-    pub fn obstacle(&self, clock: &Clock) -> Option<Reason> {
-        if self.inherited.context.was_cancelled() {
-            Some(Reason::CONTEXT_CANCELLED)
-        } else {
-            clock.has_reached(self.start_by).then(|| self.expiry())
-        }
+    pub fn is_too_late(&self, clock: &Clock) -> bool {
+        self.inherited.context.was_cancelled() || clock.has_reached(self.start_by)
     }
 
-    /// What to say once `start_by` has passed.
+    /// What to say once it is too late.
     pub fn expiry(&self) -> Reason {
-        let is_deadline = self.start_by == self.inherited.context.deadline_moment();
-        if is_deadline { Reason::EXPIRED } else { Reason::QUEUE_TIMEOUT }
+        let context = &self.inherited.context;
+        if context.was_cancelled() {
+            Reason::CONTEXT_CANCELLED
+        } else if self.start_by == context.deadline_moment() {
+            Reason::EXPIRED
+        } else {
+            Reason::QUEUE_TIMEOUT
+        }
     }
 }

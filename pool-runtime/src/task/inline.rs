@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 
 use super::Report;
 use super::blocks::Block;
@@ -22,6 +22,10 @@ pub(crate) struct InlineFn {
 }
 
 impl InlineFn {
+    /// Does nothing.
+    pub const SPENT: Self =
+        Self { consume: |_, _| (), storage: Storage::uninit(), closure: PhantomData };
+
     #[inline]
     pub fn new<F: FnOnce(&mut Report) + Send + 'static>(closure: F) -> Self {
         if const { fits::<F>() } {
@@ -41,17 +45,18 @@ impl InlineFn {
         Self { consume: consume::<F>, storage, closure: PhantomData }
     }
 
+    /// Calls the closure where it lies, and leaves this spent.
     #[inline(always)]
-    pub fn call(self, report: &mut Report) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: `consume` was made for the stored type, and `this` is not dropped.
-        unsafe { (this.consume)(&raw mut this.storage, Some(report)) }
+    pub fn call(&mut self, report: &mut Report) {
+        let consume = std::mem::replace(&mut self.consume, |_, _| ());
+        // SAFETY: `consume` was made for the stored type, and cannot be reached again.
+        unsafe { consume(&raw mut self.storage, Some(report)) }
     }
 }
 
 impl Drop for InlineFn {
     fn drop(&mut self) {
-        // SAFETY: `consume` was made for the stored type, and `call` has not run it.
+        // SAFETY: `consume` was made for the stored type, or ignores it.
         unsafe { (self.consume)(&raw mut self.storage, None) }
     }
 }

@@ -6,6 +6,9 @@ use crate::sync::{MODELLED, Moment};
 const _: () = assert!(MODELLED || size_of::<Option<Job>>() <= 56, "a queue's slot is a cache line");
 
 /// A task that has not started. Its holder must have it run or aborted.
+///
+/// Hot paths lend it rather than move it. A move reads, in wide pieces, what was just written in
+/// narrow ones, and a processor stalls on that for longer than a lock takes.
 pub(crate) struct Job {
     pub site: &'static Site,
     pub work: Work,
@@ -16,6 +19,22 @@ pub(crate) enum Work {
     /// Nobody else can refer to the task, so it needs no cell.
     Inline(InlineFn),
     Shared(CellRef),
+}
+
+impl Work {
+    /// Moves this out, and leaves it spent.
+    #[inline(always)]
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Inline(InlineFn::SPENT))
+    }
+
+    #[inline(always)]
+    pub fn take_cell(&mut self) -> Option<CellRef> {
+        match matches!(self, Self::Shared(_)).then(|| self.take()) {
+            Some(Self::Shared(cell)) => Some(cell),
+            _ => None,
+        }
+    }
 }
 
 impl Job {
@@ -32,7 +51,7 @@ impl Job {
     /// Gives the job a cell if it has none, so that it can be waited for or found again. Returns
     /// the handle of a new cell.
     pub fn share(self) -> (Self, Option<Handle<()>>) {
-        let Work::Inline(run) = self.work else { return (self, None) };
+        let Work::Inline(mut run) = self.work else { return (self, None) };
         let (cell, handle) = new_cell(Once(move |report: &mut Report| run.call(report)));
         (Self { work: Work::Shared(cell), ..self }, Some(handle))
     }

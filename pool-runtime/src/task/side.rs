@@ -19,6 +19,8 @@ pub(super) struct More {
     pub children: Vec<Member>,
     /// Of its body, in `sleep`.
     pub sleepers: Vec<(ThreadToken, Waker)>,
+    /// Of threads that wait until it is done. A scope and a handle may both do that.
+    pub watchers: Vec<(ThreadToken, Waker)>,
     /// What to report if nobody reads the `Err` that it returned.
     pub unread: Option<String>,
 }

@@ -72,7 +72,7 @@ impl Placement {
 
     /// Has `waker` woken when the task is done or worth another look. Returns true if it is done.
     pub fn watch(&self, pool: &Pool, cell: &CellRef, waker: &Waker) -> bool {
-        join::watch(self.pool(pool).engine(), self.site, cell, waker) && cell.is_done()
+        join::watch(self.pool(pool).engine(), self.site, cell, Until::Done, waker) && cell.is_done()
     }
 
     pub fn awaited(&self, pool: &Pool, cell: &CellRef) -> Awaited {
@@ -95,8 +95,9 @@ impl Placement {
 pub(crate) fn wait_for_any(tasks: &[Awaited]) {
     let (parker, mut sleep) = (Parker::new(), Sleep::new(Until::Done));
     let waker = parker.waker();
-    let is_done =
-        |it: &Awaited| join::watch(&it.engine, it.site, &it.cell, &waker) && it.cell.is_done();
+    let is_done = |it: &Awaited| {
+        join::watch(&it.engine, it.site, &it.cell, Until::Done, &waker) && it.cell.is_done()
+    };
     while !tasks.iter().any(is_done) {
         sleep.once_for_any(tasks, &parker, true, Moment::NEVER);
     }

@@ -129,7 +129,8 @@ impl<T> Task<T> {
 
     /// Has `waker` woken when the task is answered. Returns true if it is already.
     pub(crate) fn watch(&self, waker: &Waker) -> bool {
-        self.is_finished() || join::watch(&self.home, self.site, self.handle.cell(), waker)
+        self.is_finished()
+            || join::watch(&self.home, self.site, self.handle.cell(), Until::Answered, waker)
     }
 
     /// For a waiter that cannot keep time itself: has it answered at the task's deadline.

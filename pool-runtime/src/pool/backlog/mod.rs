@@ -33,7 +33,7 @@ pub use custom::{QueuedTask, WorkQueue};
 pub(crate) use line::{Limit, Line, Waiter};
 pub(crate) use sorted::{Blocker, Sorted};
 use source::Progress;
-pub(crate) use source::{Head, Source, Taken};
+pub(crate) use source::{Head, Source};
 pub(crate) use stealing::{Deque, Forks, HalfContext, Stealing};
 
 use super::metrics::{Sampler, Stamp};

@@ -58,7 +58,9 @@ impl Ring {
     pub fn remove(&mut self, entries: &mut Entries, slot: u32) {
         let Entry { earlier, later, .. } = entries[slot];
         link(entries, earlier, later);
+        // In a long list, the next tasks have left the cache since they were sorted.
         entries.prefetch(entries[later].later);
+        entries[later].job.prefetch();
         self.first = if self.first == slot { later } else { self.first };
         self.len -= 1;
     }

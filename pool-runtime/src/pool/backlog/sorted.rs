@@ -123,9 +123,16 @@ impl Sorted {
         is_clear
     }
 
+    #[inline(always)]
+    pub(super) fn insert(&mut self, stamp: Stamp, job: Job) {
+        let slot = self.entries.push_back(Entry::new(stamp, job));
+        self.enter_lanes(slot);
+        self.route(slot);
+    }
+
     #[inline]
-    pub(super) fn insert(&mut self, stamp: Stamp, mut job: Job) {
-        let slot = self.entries.next_slot();
+    fn enter_lanes(&mut self, slot: u32) {
+        let job = &mut self.entries[slot].job;
         job.set_place(Place::Sorted(slot));
         for kind in LaneKind::ALL {
             let Some(extras) = job.extras.as_deref_mut() else { break };
@@ -146,8 +153,6 @@ impl Sorted {
                 self.fullest = lane;
             }
         }
-        self.entries.push_back(Entry::new(stamp, job));
-        self.route(slot);
     }
 
     /// Takes a task that is in no list through its lanes, as far as they allow.
@@ -204,7 +209,7 @@ impl Sorted {
     }
 
     /// Takes out a task that is in no list. It keeps its permits.
-    #[inline]
+    #[inline(always)]
     fn extract(&mut self, slot: u32) -> (Stamp, Job) {
         let lanes = self.standing(slot).map(Standing::lane);
         let Entry { stamp, job, .. } = self.entries.remove(slot).expect("the slot has a task");
@@ -227,14 +232,14 @@ impl Sorted {
     }
 
     /// Takes the next ready task, if the throttle allows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self) -> Option<(Stamp, Job)> {
         // Whoever uses the last permit must have the timer set for the next.
         self.has_notice |= self.throttle.is_active();
         self.throttle.acquire().then(|| self.pop())?
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<(Stamp, Job)> {
         let slot = self.order.pop(&mut self.entries)?;
         self.ready -= 1;

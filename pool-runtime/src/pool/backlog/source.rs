@@ -30,20 +30,6 @@ impl Progress {
     }
 }
 
-/// A task that has left the backlog to be run.
-pub(crate) struct Taken {
-    pub job: Job,
-    /// `Stamp::NONE` if it did not come through the queue.
-    pub stamp: Stamp,
-}
-
-impl Taken {
-    #[inline]
-    pub fn direct(job: Job) -> Self {
-        Self { job, stamp: Stamp::NONE }
-    }
-}
-
 pub(crate) struct Source {
     reader: Reader<Job, Sorted>,
     progress: Arc<CachePadded<Progress>>,
@@ -88,22 +74,24 @@ impl<'a> Head<'a> {
         self.reading.state()
     }
 
-    /// Takes the task that should run next, if one may.
+    /// Moves the task that should run next, if one may, into `next`, which is empty.
     #[inline(always)]
-    pub fn take(&mut self) -> Option<Taken> {
+    pub fn take(&mut self, next: &mut Option<Job>) -> Option<Stamp> {
         // With nothing sorted, the first in the inbox is next, unless its lane says otherwise.
         if self.sorted().is_plain() {
-            let (stamp, mut job) = self.reading.pop(Job::prefetch)?;
+            let front = self.reading.next(Job::prefetch)?;
+            let stamp = Stamp(front.stamp());
+            let job = next.get_or_insert_with(|| front.take());
             if job.extras.as_mut().is_none_or(|extras| self.sorted().start_at_once(extras)) {
-                return Some(Taken { job, stamp: Stamp(stamp) });
+                return Some(stamp);
             }
-            self.sorted().insert(Stamp(stamp), job);
+            self.sorted().insert(stamp, next.take()?);
         }
-        self.take_sorted()
+        self.take_sorted(next)
     }
 
     #[inline(never)]
-    fn take_sorted(&mut self) -> Option<Taken> {
+    fn take_sorted(&mut self, next: &mut Option<Job>) -> Option<Stamp> {
         if self.sorted().must_see_all() {
             self.sort();
         }
@@ -112,7 +100,9 @@ impl<'a> Head<'a> {
             let (stamp, job) = self.reading.pop(Job::prefetch)?;
             self.sorted().insert(Stamp(stamp), job);
         }
-        self.sorted().take().map(|(stamp, job)| Taken { job, stamp })
+        let (stamp, job) = self.sorted().take()?;
+        next.get_or_insert(job);
+        Some(stamp)
     }
 
     /// Empties the inbox into the sorted tasks.

@@ -23,7 +23,7 @@ pub(crate) struct HalfContext {
 
 impl HalfContext {
     pub fn capture() -> Self {
-        let inherited = Inherited::is_possible().then(Inherited::capture).flatten();
+        let inherited = Inherited::capture(task::runtime::Runtime::current());
         Self { inherited: inherited.unwrap_or_default(), task: task::running(|it| it.cloned()) }
     }
 }
@@ -51,14 +51,22 @@ impl Deque {
         (self.len() > 0).then(|| self.remove_jobs(VecDeque::pop_back))?
     }
 
-    /// The fork with this cell. Forks are mostly joined newest first, or else oldest first.
-    #[inline]
-    pub fn take(&self, cell: &CellRef) -> Option<Job> {
+    /// Moves the fork with this cell into `found`. Forks are mostly joined newest first, or else
+    /// oldest first.
+    #[inline(always)]
+    pub fn take(&self, cell: &CellRef, found: &mut Option<Job>) {
         #[inline(never)]
         fn search(jobs: &mut VecDeque<Job>, cell: &CellRef) -> Option<Job> {
             jobs.remove(jobs.iter().position(|job| job.is(cell))?)
         }
-        self.remove_jobs(|jobs| jobs.pop_back_if(|job| job.is(cell)).or_else(|| search(jobs, cell)))
+        self.remove_jobs(|jobs| match jobs.back_mut().filter(|job| job.is(cell)) {
+            Some(job) => {
+                let (site, extras) = (job.site, job.extras.take());
+                *found = job.work.take_cell().map(|cell| Job { extras, ..Job::shared(site, cell) });
+                jobs.truncate(jobs.len() - 1);
+            }
+            None => *found = search(jobs, cell),
+        });
     }
 
     /// Takes every fork, oldest first.

@@ -117,7 +117,7 @@ impl Engine {
         self.settle(state);
         blocked();
         jobs.retain(|job| !job.is_inert());
-        wake_all(jobs.iter().filter_map(Job::cell).filter_map(|cell| cell.hand_back()));
+        jobs.iter().filter_map(Job::cell).for_each(|cell| cell.hand_back());
         self.wake_sleeping_tasks(None);
         self.abort_all(periodic, &Reason::SERIES_ENDED);
         let ticket = |job: Job| {

@@ -42,7 +42,7 @@ pub(crate) fn block_on_body<F: Future>(future: F) -> Option<F::Output> {
     let pending = Pending { waker: parker.waker(), tasks: RefCell::default() };
     let mut poll = || {
         let poll = || future.as_mut().poll(&mut Context::from_waker(&pending.waker));
-        PENDING.with(|current| current.set(&pending, poll))
+        Scoped::set(&PENDING, Some(&pending), poll)
     };
     if let Poll::Ready(output) = poll() {
         return Some(output);

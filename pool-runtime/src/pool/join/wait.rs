@@ -96,7 +96,7 @@ fn sleep_until(
     }
     runtime::hand_over(|| {
         loop {
-            watch(engine, site, cell, &waker);
+            watch(engine, site, cell, until, &waker);
             if until.is_reached(cell) {
                 return Ok(());
             }
@@ -117,7 +117,7 @@ pub(crate) fn wait_until(
     cell: &CellRef,
     limit: Moment,
 ) -> bool {
-    let answered = |waker: &Waker| watch(engine, site, cell, waker).then_some(());
+    let answered = |waker: &Waker| watch(engine, site, cell, Until::Answered, waker).then_some(());
     let until = |time| cell.is_answered() || engine.clock.wait(time, answered).is_some();
     if !engine.is_ours() || cell.deadline() > limit || cell.deadline() == Moment::NEVER {
         return until(limit);
@@ -131,10 +131,11 @@ pub(crate) fn watch(
     engine: &Arc<Engine>,
     site: &'static Site,
     cell: &CellRef,
+    until: Until,
     waker: &Waker,
 ) -> bool {
     // Whoever was handed the ticket may be the one who waits, so a wait ends the task.
-    cell.watch(waker)
+    (if until == Until::Answered { cell.watch(waker) } else { cell.watch_with_others(waker) })
         || (cell.is_handed_back() && engine.revoke(site, cell, Some(&Reason::SHUT_DOWN)))
 }
 

@@ -40,7 +40,8 @@ pub(crate) fn submit(
     caller: Caller,
 ) -> Submitted {
     let engine = pool.engine();
-    let terms = Terms::attach(engine, &mut job, options, caller);
+    let mut terms = Terms::default();
+    terms.attach(engine, &mut job, options, caller);
     let is_plain = terms.due.is_none() && terms.refusal.is_none();
     if is_plain && (engine.discipline == Discipline::Stealing || terms.is_scoped) {
         let Some(kept) = worker::fork(engine, job, terms.is_scoped) else { return Ok(None) };

@@ -7,6 +7,7 @@ use super::Caller;
 use crate::pool::engine::Engine;
 use crate::spec::Discipline;
 use crate::sync::Moment;
+use crate::task::runtime::Runtime;
 use crate::task::{Block, Extras, Inherited, Job, Key, LaneKind, Reason, TaskError};
 
 /// One task's options, as `#[pooled]` and [`TaskBuilder`](crate::TaskBuilder) collect them.
@@ -105,36 +106,44 @@ impl Terms {
     /// Gives the task its extras, if it needs any.
     #[inline(always)]
     pub fn attach(
+        &mut self,
         engine: &Engine,
         job: &mut Job,
         options: Option<&mut Options>,
         caller: Caller,
-    ) -> Self {
+    ) {
         let has_limits =
             engine.signals.queue_timeout.get().is_some() || engine.signals.timeout.get().is_some();
-        if options.is_none() && !has_limits && !Inherited::is_possible() {
-            return Self::default();
+        let runtime = Runtime::current();
+        if let Some(options) = options {
+            self.attach_all(engine, job, options, runtime, caller);
+        } else if has_limits || runtime.is_some() || Inherited::is_possible() {
+            self.attach_all(engine, job, &mut Options::new(), runtime, caller);
         }
-        Self::attach_all(engine, job, options.unwrap_or(&mut Options::new()), caller)
     }
 
     #[inline(never)]
-    fn attach_all(engine: &Engine, job: &mut Job, options: &mut Options, caller: Caller) -> Self {
+    fn attach_all(
+        &mut self,
+        engine: &Engine,
+        job: &mut Job,
+        options: &mut Options,
+        runtime: Option<Runtime>,
+        caller: Caller,
+    ) {
         let Options { priority, delay, retries, is_scoped, waits_for_room, .. } = *options;
         if let Some(due) = options.periodic {
-            return Self {
-                due: Some((due, engine.clock.now())),
-                is_periodic: true,
-                ..Self::default()
-            };
+            (self.due, self.is_periodic) = (Some((due, engine.clock.now())), true);
+            return;
         }
         let queue_timeout = options.queue_timeout.or(engine.signals.queue_timeout.get());
         let timeout = options.timeout.or(engine.signals.timeout.get());
         let is_timed = queue_timeout.is_some() || timeout.is_some();
         let now = if is_timed || !delay.is_zero() { engine.clock.now() } else { Moment(0) };
-        let refusal = refusal(engine, options);
+        (self.is_scoped, self.waits_for_room) = (is_scoped, waits_for_room);
+        self.refusal = refusal(engine, options);
 
-        let inherited = Inherited::capture();
+        let inherited = Inherited::capture(runtime);
         if inherited.is_some()
             || is_timed
             || priority != 0
@@ -156,8 +165,7 @@ impl Terms {
             set_limits(engine, job, now + delay, queue_timeout, timeout);
         }
         // A task that would expire first is released then, and ends as any other that is late.
-        let due = (!delay.is_zero()).then(|| ((now + delay).min(job.start_by()), now));
-        Self { due, is_periodic: false, is_scoped, waits_for_room, refusal }
+        self.due = (!delay.is_zero()).then(|| ((now + delay).min(job.start_by()), now));
     }
 }
 

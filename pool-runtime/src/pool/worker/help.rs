@@ -34,31 +34,35 @@ pub(crate) enum Helped {
 /// Runs an awaited task on this thread, if it is a worker that may.
 #[inline]
 pub(crate) fn help(engine: &Arc<Engine>, cell: &CellRef, help: Help) -> Helped {
-    let run = |worker: &Worker| match worker.take_awaited(cell, help) {
-        Ok(job) => (worker.run_nested(job), Helped::Ran).1,
-        Err(helped) => helped,
-    };
-    with(engine, run).unwrap_or(Helped::No)
+    with(engine, |worker| worker.run_awaited(cell, help)).unwrap_or(Helped::No)
 }
 
 impl Worker {
-    #[inline]
-    fn take_awaited(&self, cell: &CellRef, help: Help) -> Result<Job, Helped> {
+    #[inline(never)]
+    fn run_awaited(&self, cell: &CellRef, help: Help) -> Helped {
         // Inside this task, one with an earlier deadline would keep its waiter past that.
         let own_deadline = || {
             TaskContext::with_current(|it| it.map_or(Moment::NEVER, TaskContext::deadline_moment))
         };
         let is_urgent = cell.deadline() != Moment::NEVER && cell.deadline() < own_deadline();
         if cell.is_claimed() || (is_urgent && help != Help::LastResort) {
-            return Err(Helped::No);
+            return Helped::No;
         }
         let is_own_fork = cell.place() == Place::Forked
             && help != Help::IfNoWorkerIsFree
             && self.engine.signals.may_fork.load(Relaxed);
-        match is_own_fork.then(|| self.owner.deque.take(cell)).flatten() {
-            Some(job) => Ok(job),
-            None => self.take_from_backlog(cell, help),
+        let mut fork = None;
+        if is_own_fork {
+            self.owner.deque.take(cell, &mut fork);
         }
+        match &mut fork {
+            Some(job) => self.run_nested(job),
+            None => match self.take_from_backlog(cell, help) {
+                Ok(mut job) => self.run_nested(&mut job),
+                Err(helped) => return helped,
+            },
+        }
+        Helped::Ran
     }
 
     #[inline(never)]

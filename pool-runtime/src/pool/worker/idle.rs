@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Worker;
-use crate::pool::backlog::{Forks, Head, Taken};
+use crate::pool::backlog::{Forks, Head};
 use crate::pool::engine::{Locked, State};
-use crate::pool::metrics::{PoolState, note_activity};
+use crate::pool::metrics::{PoolState, Stamp, note_activity};
 use crate::steal::{Loot, Stolen};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{MODELLED, Moment, Pace, cpus};
-use crate::task::cache;
+use crate::task::{Job, cache};
 
 /// About what it costs to wake a thread. Tasks longer than this are worth several wake-ups at once.
 const WAKING: Duration = Duration::from_micros(2);
@@ -19,36 +19,37 @@ const WAKING: Duration = Duration::from_micros(2);
 const TRIM_AFTER: Duration = Duration::from_millis(100);
 
 pub(super) enum Found {
-    Task(Taken),
+    /// It is in the place that the search was given.
+    Task(Stamp),
     Half(Stolen<Forks>),
 }
 
 impl Worker {
     /// Finds the next task, sleeping if need be. `None` if the worker has retired instead.
-    pub(super) fn search(&self) -> Option<Found> {
+    pub(super) fn search(&self, next: &mut Option<Job>) -> Option<Found> {
         let mut idle_since = None;
         loop {
             if self.is_reviewed()
-                && let Some(taken) = self.look_and_spin()
+                && let Some(taken) = self.look_and_spin(next)
             {
                 return Some(taken);
             }
-            if let Break(taken) = self.rest(&mut idle_since) {
+            if let Break(taken) = self.rest(next, &mut idle_since) {
                 return taken.map(Found::Task);
             }
         }
     }
 
-    fn look_and_spin(&self) -> Option<Found> {
+    fn look_and_spin(&self, next: &mut Option<Job>) -> Option<Found> {
         let engine = &self.engine;
         let mut head = engine.source.lock();
-        if let Some(taken) = head.take() {
+        if let Some(taken) = head.take(next) {
             self.streak.set(self.streak.get() + 1);
             return Some(self.unlock_with(head, Found::Task(taken)));
         }
         let mut next_slot = head.next_slot();
         drop(head);
-        let stolen = self.steal();
+        let stolen = self.steal(next);
         if stolen.is_some() || MODELLED {
             return stolen;
         }
@@ -56,19 +57,17 @@ impl Worker {
         let poll = || {
             if next_slot.as_ref().is_none_or(|slot| slot.has_been_filled()) {
                 let mut head = engine.source.lock();
-                match head.take() {
+                match head.take(next) {
                     Some(taken) => return Some(self.unlock_with(head, Found::Task(taken))),
                     None => next_slot = head.next_slot(),
                 }
             }
-            self.steal()
+            self.steal(next)
         };
         // The other CPUs are left to those who have something to do.
         let may_spin = engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2);
         let taken = may_spin.then(|| self.spinner.spin(self.pace(), poll)).flatten();
-        if let Some(Found::Task(taken)) = &taken {
-            taken.job.prefetch();
-        }
+        next.as_ref().inspect(|job| job.prefetch());
         engine.spinners.fetch_sub(1, Relaxed);
         engine.source.prefetch();
         taken
@@ -93,19 +92,26 @@ impl Worker {
 
     /// Takes a fork, its own or another's. It then counts as busy, and calls a thief for any others.
     #[inline]
-    fn steal(&self) -> Option<Found> {
+    fn steal(&self, next: &mut Option<Job>) -> Option<Found> {
         let loot = self.owner.deque.pop().map(Loot::Job).or_else(|| self.owner.steal())?;
         let mut state = self.engine.lock();
         state.backlog.count_direct();
         self.engine.settle(state);
         Some(match loot {
-            Loot::Job(job) => Found::Task(Taken::direct(job)),
+            Loot::Job(job) => {
+                *next = Some(job);
+                Found::Task(Stamp::NONE)
+            }
             Loot::Half(half) => Found::Half(half),
         })
     }
 
     /// Sleeps until there is a task, or the worker retires. Continues if it should search again.
-    fn rest(&self, idle_since: &mut Option<Moment>) -> ControlFlow<Option<Taken>> {
+    fn rest(
+        &self,
+        next: &mut Option<Job>,
+        idle_since: &mut Option<Moment>,
+    ) -> ControlFlow<Option<Stamp>> {
         let engine = &self.engine;
         self.owner.leave_group();
         self.tallies.flush(engine.signals.timings.load(Relaxed));
@@ -118,7 +124,7 @@ impl Worker {
             if is_outdated || state.roster.threads() > state.roster.ceiling {
                 return self.retire(state, is_outdated);
             }
-            let taken = engine.source.lock().take();
+            let taken = engine.source.lock().take(next);
             if taken.is_some() {
                 engine.settle(state);
                 return Break(taken);
@@ -176,7 +182,7 @@ impl Worker {
         *idle_since.get_or_insert_with(|| self.engine.clock.now()) + spec.keep_alive
     }
 
-    fn retire(&self, mut state: Locked<'_>, is_replaced: bool) -> ControlFlow<Option<Taken>> {
+    fn retire(&self, mut state: Locked<'_>, is_replaced: bool) -> ControlFlow<Option<Stamp>> {
         self.engine.strike_off(&mut state, &self.activity);
         state.roster.retire();
         state.backlog.trim();

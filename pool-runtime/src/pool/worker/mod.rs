@@ -17,9 +17,8 @@ pub use retry::Retry;
 pub(crate) use run::{caller_depth, run_on_caller};
 pub use running::{Cancelled, cancelled, sleep};
 
-use super::backlog::Taken;
 use super::engine::{Engine, EngineRef, Launch, Setup};
-use super::metrics::{Activity, Tallies, Tally, note_activity};
+use super::metrics::{Activity, Stamp, Tallies, Tally, note_activity};
 use crate::steal::Owner;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Moment, Parker, Scoped, Spinner, per_thread};
@@ -87,7 +86,7 @@ pub(crate) fn current_engine() -> Option<Arc<Engine>> {
 
 /// Keeps a task for this thread, if it is a worker of the pool and the task may bypass the backlog.
 /// Otherwise returns it.
-#[inline]
+#[inline(always)]
 pub(crate) fn fork(engine: &Arc<Engine>, job: Job, is_unlimited: bool) -> Option<Job> {
     Scoped::get(&CURRENT, |worker| {
         let has_room = |worker: &&Worker| is_unlimited || worker.owner.deque.len() < MOST_FORKS;
@@ -139,7 +138,7 @@ pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
     engine.lock().roster.failures = 0;
     note_activity();
     cache::share_surplus();
-    CURRENT.with(|current| current.set(&worker, || worker.run_tasks(launch.first)));
+    Scoped::set(&CURRENT, Some(&worker), || worker.run_tasks(launch.first));
     if !engine.is_ours() {
         // A task has forked, and returned in the child. The rest are the parent's to run.
         return std::mem::forget(worker);
@@ -155,36 +154,44 @@ pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
 }
 
 impl Worker {
-    fn run_tasks(&self, first: Option<Job>) {
-        let mut next = first.map(Taken::direct);
-        let mut shown: Option<(&Site, std::rc::Rc<Tally>)> = None;
-        while let Some(found) = next.take().map(Found::Task).or_else(|| self.search()) {
-            let taken = match found {
-                Found::Task(taken) => taken,
-                Found::Half(half) => {
-                    shown = None;
-                    self.run_half(half);
-                    continue;
+    fn run_tasks(&self, mut next: Option<Job>) {
+        let (mut stamp, mut shown) = (Stamp::NONE, None::<(&Site, std::rc::Rc<Tally>)>);
+        loop {
+            let Some(job) = &mut next else {
+                match self.search(&mut next) {
+                    Some(Found::Task(found)) => stamp = found,
+                    Some(Found::Half(half)) => {
+                        shown = None;
+                        self.run_half(half);
+                    }
+                    None => return,
                 }
+                continue;
             };
-            let site = taken.job.site;
+            let site = job.site;
             shown.take_if(|(other, _)| !std::ptr::eq(*other, site));
             let (_, tally) = shown.get_or_insert_with(|| {
                 self.activity.set_function(site.name());
                 (site, self.tallies.of(&self.engine.ledger, site))
             });
-            let ended = self.run_outermost(tally, taken);
+            let ended = self.run_outermost(tally, job, stamp);
+            next = None;
             if !self.engine.is_ours() {
                 return std::mem::forget(ended);
             }
-            next = self.finish(tally, ended);
+            stamp = self.finish(tally, ended, &mut next).unwrap_or(Stamp::NONE);
         }
     }
 
     /// Counts this worker as free, resolves its task, and takes the next if that is at hand. One
     /// hold of the queue's lock usually does it all.
     #[inline(always)]
-    fn finish(&self, tally: &Tally, mut ended: run::Ended) -> Option<Taken> {
+    fn finish(
+        &self,
+        tally: &Tally,
+        mut ended: run::Ended,
+        next: &mut Option<Job>,
+    ) -> Option<Stamp> {
         // A worker that has a fork to go on with is not free.
         if self.owner.deque.len() > 0
             && !ended.has_permits()
@@ -192,22 +199,23 @@ impl Worker {
         {
             ended.count(tally);
             ended.resolve();
-            return Some(Taken::direct(fork));
+            *next = Some(fork);
+            return None;
         }
         self.engine.source.prefetch();
         let mut head = self.engine.source.lock();
         head.finish(ended.extras());
         ended.count(tally);
         // No task is taken while user code has still to run, since that may take any time.
-        let next = (ended.is_quiet() && self.is_reviewed()).then(|| head.take()).flatten();
+        let stamp = if ended.is_quiet() && self.is_reviewed() { head.take(next) } else { None };
         let needs_settling = head.needs_settling();
         drop(head);
         if needs_settling {
             self.settle();
         }
         ended.resolve();
-        self.streak.set(self.streak.get() + usize::from(next.is_some()));
-        next
+        self.streak.set(self.streak.get() + usize::from(stamp.is_some()));
+        stamp
     }
 
     fn next_fork(&self) -> Option<Job> {

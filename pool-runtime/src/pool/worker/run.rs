@@ -5,14 +5,14 @@ use std::mem::DropGuard;
 use std::sync::Arc;
 
 use super::{Worker, retry, with_any};
-use crate::pool::backlog::{Forks, Taken};
+use crate::pool::backlog::Forks;
 use crate::pool::engine::{Engine, TaskInfo};
 use crate::pool::metrics::{Count, EventKind, Stamp, Tally};
 use crate::steal::Stolen;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{MODELLED, Moment, per_thread};
 use crate::task::{
-    Abandoned, Block, Claim, Extras, Failure, Inherited, InlineFn, Job, LaneKind, Outcome, Report,
+    Abandoned, Block, CellRef, Claim, Extras, Failure, Inherited, Job, LaneKind, Outcome, Report,
     Site, TaskError, Work, with_running,
 };
 use crate::{report, unwind};
@@ -66,53 +66,56 @@ impl Ended {
     }
 }
 
-/// Runs a task, unless it may no longer start. `observe` is given the call of its body.
+/// Runs a task, unless it may no longer start, and leaves `job` spent. `observe` is given the call
+/// of its body.
 #[inline(always)]
-fn run(
-    engine: &Arc<Engine>,
-    Job { site, work, mut extras }: Job,
-    observe: impl FnOnce(Call<'_>) -> Outcome,
-) -> Ended {
-    if let Some(reason) = extras.as_ref().and_then(|extras| extras.obstacle(&engine.clock)) {
-        let claim = engine.fail(site, work, &reason.error(site, &engine.name), true);
-        return Ended { claim, extras, is_completed: false };
+fn run(engine: &Arc<Engine>, job: &mut Job, observe: impl FnOnce(&mut Call<'_>)) -> Ended {
+    let (site, mut extras) = (job.site, job.extras.take());
+    if let Some(extras) = extras.take_if(|extras| extras.is_too_late(&engine.clock)) {
+        return abort(engine, job, extras);
     }
-    let (closure, mut claim) = match work {
-        Work::Inline(closure) => (Some(closure), None),
-        Work::Shared(cell) => match cell.start() {
-            None => return Ended { claim: None, extras, is_completed: false },
-            claim => (None, claim),
-        },
+    let mut claim = match job.work.take_cell().map(CellRef::start) {
+        Some(None) => return Ended { claim: None, extras, is_completed: false },
+        claim => claim.flatten(),
     };
     if let Some(claim) = claim.as_ref().filter(|claim| claim.cell().is_blocked()) {
         engine.admit(engine.lock(), claim.cell());
     }
     let retry = extras.as_ref().filter(|extras| extras.retries).map(|it| retry::terms(engine, it));
-    let mut report = Report { failure: None, retry };
+    let report = &mut Report { retry, ..Report::default() };
     let inherited = extras.as_ref().map(|extras| &extras.inherited);
-    let outcome = observe(Call { closure, claim: claim.as_mut(), inherited, report: &mut report });
+    observe(&mut Call { work: &mut job.work, claim: claim.as_mut(), inherited, report });
 
-    if let Some(terms) = report.retry {
+    if let Some(terms) = &report.retry {
         (0..terms.made_in_place).for_each(|_| engine.ledger.count(site, Count::Retried));
-        if let Some(claim) = claim.take_if(|claim| claim.has_closure()) {
+        if let Some(claim) = claim.take_if(|claim| claim.has_closure() && !report.has_panicked) {
             let (claim, extras) = retry::requeue(engine, site, claim, extras, terms.due);
             return Ended { claim, extras, is_completed: false };
         }
     }
-    if let Some(extras) = &mut extras {
+    if let Some(extras) = extras.as_mut().filter(|extras| !extras.inherited.is_empty()) {
         leave_context(engine, site, claim.as_ref(), extras);
     }
-    if !matches!(outcome, Outcome::Returned) {
-        note_failure(engine, site, claim.as_ref(), outcome);
+    if report.failure.is_some() {
+        // A panic may have come before the closure was called.
+        report::contain("the destructor of a task", || drop(job.work.take()));
+        note_failure(engine, site, claim.as_ref(), report.outcome());
     }
     // A destructor may take any time, so it runs while the worker still counts as busy.
     claim.iter().for_each(Claim::drop_unread_result);
     Ended { claim, extras, is_completed: true }
 }
 
-/// The call of a task's body, which is in one of the first two fields.
+#[cold]
+fn abort(engine: &Arc<Engine>, job: &mut Job, extras: Block<Extras>) -> Ended {
+    let error = extras.expiry().error(job.site, &engine.name);
+    let claim = engine.fail(job.site, job.work.take(), &error, true);
+    Ended { claim, extras: Some(extras), is_completed: false }
+}
+
+/// The call of a task's body, which is in the claim's cell if there is one.
 struct Call<'a> {
-    closure: Option<InlineFn>,
+    work: &'a mut Work,
     claim: Option<&'a mut Claim>,
     inherited: Option<&'a Inherited>,
     report: &'a mut Report,
@@ -120,37 +123,37 @@ struct Call<'a> {
 
 impl Call<'_> {
     #[inline(always)]
-    fn make(self) -> Outcome {
-        let Self { closure, claim, inherited, report } = self;
-        let body = || match (closure, claim) {
-            (Some(closure), _) => closure.call(report),
-            (None, claim) => claim.into_iter().for_each(|claim| claim.run(report)),
-        };
+    fn make(&mut self) {
         let called = unwind::catch(
             #[inline(always)]
-            || match inherited {
-                None => body(),
-                Some(inherited) => inherited.run(body),
+            || match self.inherited {
+                None => self.body(),
+                Some(inherited) => inherited.run(|| self.body()),
             },
         );
-        match called {
-            Ok(()) => report.failure.take().map_or(Outcome::Returned, Outcome::Failed),
-            Err(message) => Outcome::Panicked(message),
+        if let Err(message) = called {
+            (self.report.failure, self.report.has_panicked) = (Some(message), true);
+        }
+    }
+
+    #[inline(always)]
+    fn body(&mut self) {
+        match (&mut self.claim, &mut *self.work) {
+            (Some(claim), _) => claim.run(self.report),
+            (None, Work::Inline(closure)) => closure.call(self.report),
+            (None, Work::Shared(_)) => unreachable!("a cell is claimed before it is called"),
         }
     }
 
     /// As `make`, inside another task or on a caller. The task inherits nothing from what it runs
     /// in, and gets at least half of a worker's stack, however deep that is.
-    #[inline]
-    fn make_nested(self, stack: usize) -> Outcome {
-        let call = || match self.closure {
-            Some(_) => Inherited::none(|| with_running(None, || self.make())),
-            None => Inherited::none(|| self.make()),
-        };
-        if MODELLED {
-            call()
+    #[inline(always)]
+    fn make_nested(&mut self, stack: usize) {
+        let mut call = || Inherited::none(|| with_running(None, || self.make()));
+        if MODELLED || stacker::remaining_stack().is_some_and(|left| left >= stack / 2) {
+            call();
         } else {
-            stacker::maybe_grow(stack / 2, 2 * stack.max(DEFAULT_STACK), call)
+            stacker::grow(2 * stack.max(DEFAULT_STACK), call);
         }
     }
 }
@@ -164,10 +167,7 @@ fn leave_context(engine: &Engine, site: &'static Site, claim: Option<&Claim>, ex
         Some(cell) => engine.time_out(site, cell),
         None => engine.ledger.count(site, Count::TimedOut),
     }
-    if !extras.inherited.is_empty() {
-        let inherited = std::mem::take(&mut extras.inherited);
-        report::contain("the destructor of a task's context", || drop(inherited));
-    }
+    report::contain("the destructor of a task's context", || extras.inherited.clear());
 }
 
 #[cold]
@@ -197,14 +197,14 @@ fn note_failure(engine: &Engine, site: &'static Site, claim: Option<&Claim>, out
 
 impl Worker {
     #[inline(always)]
-    pub(super) fn run_outermost(&self, tally: &Tally, Taken { job, stamp }: Taken) -> Ended {
+    pub(super) fn run_outermost(&self, tally: &Tally, job: &mut Job, stamp: Stamp) -> Ended {
         let id = if stamp == Stamp::NONE { self.next_direct_id() } else { stamp.0 };
         self.activity.begin_task(id, job.extras.as_ref().map_or([None; 2], |it| it.permits()));
         let ended = run(
             &self.engine,
             job,
             #[inline(always)]
-            |call| self.observe(tally, Some(stamp), || call.make()),
+            |call| self.observe(tally, Some(stamp), call, Call::make),
         );
         self.activity.end_task();
         ended
@@ -227,7 +227,7 @@ impl Worker {
     }
 
     /// Runs a task within the current one. Status goes on showing that one.
-    pub(super) fn run_nested(&self, job: Job) {
+    pub(super) fn run_nested(&self, job: &mut Job) {
         let (engine, tally) = (&self.engine, self.tallies.of(&self.engine.ledger, job.site));
         let stack = self.setup.spec.threads.stack_size.unwrap_or(DEFAULT_STACK);
         let permits = job.extras.as_ref().map_or([None; 2], |it| it.permits());
@@ -236,8 +236,9 @@ impl Worker {
             .flatten()
             .map(|&lane| self.nested_permits.borrow_mut().push(lane))
             .count();
-        let mut ended =
-            run(engine, job, |call| self.observe(&tally, None, || call.make_nested(stack)));
+        let mut ended = run(engine, job, |call| {
+            self.observe(&tally, None, call, |call| call.make_nested(stack))
+        });
         if count > 0 && engine.is_ours() {
             let outer = self.nested_permits.borrow().len() - count;
             self.nested_permits.borrow_mut().truncate(outer);
@@ -252,21 +253,21 @@ impl Worker {
     /// Times a task and calls its hooks. It has a stamp unless it is nested. Most short tasks need
     /// neither, so all of that is behind one test.
     #[inline(always)]
-    fn observe(
+    fn observe<'a>(
         &self,
         tally: &Tally,
         stamp: Option<Stamp>,
-        call: impl FnOnce() -> Outcome,
-    ) -> Outcome {
+        call: &mut Call<'a>,
+        make: impl FnOnce(&mut Call<'a>),
+    ) {
         let is_timed = !tally.skip_one();
         let is_watched =
             is_timed || stamp.is_some_and(Stamp::is_sampled) || !self.engine.hooks.is_empty();
         let began = is_watched.then(|| self.before(tally, stamp, is_timed));
-        let outcome = call();
+        make(call);
         if let Some(began) = began {
-            self.after(tally, stamp.is_some(), began, &outcome);
+            self.after(tally, stamp.is_some(), began, call.report);
         }
-        outcome
     }
 
     /// Returns the time, if the task is timed.
@@ -286,11 +287,11 @@ impl Worker {
     }
 
     #[cold]
-    fn after(&self, tally: &Tally, is_outermost: bool, began: Option<Moment>, outcome: &Outcome) {
+    fn after(&self, tally: &Tally, is_outermost: bool, began: Option<Moment>, report: &Report) {
         let engine = &self.engine;
         for hooks in &engine.hooks {
             let task = TaskInfo::new(&engine.name, tally.site);
-            report::contain("an `after_task` hook", || hooks.after_task(&task, outcome));
+            report::contain("an `after_task` hook", || hooks.after_task(&task, &report.outcome()));
         }
         if is_outermost {
             self.activity.set_since(None);
@@ -307,12 +308,12 @@ pub(crate) fn caller_depth() -> u32 {
 }
 
 /// Runs a task on this thread, which need not be a worker.
-pub(crate) fn run_on_caller(engine: &Arc<Engine>, job: Job) {
+pub(crate) fn run_on_caller(engine: &Arc<Engine>, mut job: Job) {
     let depth = CALLER_DEPTH.with(|depth| depth.replace(depth.get() + 1));
     let _restore = DropGuard::new(depth, |depth| CALLER_DEPTH.with(|it| it.set(depth)));
     let own_stack = with_any(|worker| worker?.setup.spec.threads.stack_size);
     let site = job.site;
-    let ended = run(engine, job, |call| call.make_nested(own_stack.unwrap_or(DEFAULT_STACK)));
+    let ended = run(engine, &mut job, |call| call.make_nested(own_stack.unwrap_or(DEFAULT_STACK)));
     if ended.is_completed {
         engine.ledger.count(site, Count::RanOnCaller);
     }

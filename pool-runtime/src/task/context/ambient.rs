@@ -40,20 +40,18 @@ pub(crate) struct Ambient {
 }
 
 impl Inherited {
-    /// False if this thread surely has nothing to pass on, which takes a few loads to tell.
+    /// False if this thread surely has nothing but a runtime to pass on, which takes a few loads.
     #[inline(always)]
     pub fn is_possible() -> bool {
         LevelFilter::current() != LevelFilter::OFF
             || Scope::is_possible()
             || Captured::is_possible()
             || TaskContext::is_set()
-            || Runtime::current().is_some()
     }
 
-    /// What this thread has to pass on, or `None` if that is nothing.
-    #[inline]
-    pub fn capture() -> Option<Self> {
-        let runtime = Runtime::current();
+    /// What this thread has to pass on, with its `runtime`, or `None` if that is nothing.
+    #[inline(always)]
+    pub fn capture(runtime: Option<Runtime>) -> Option<Self> {
         let span = (LevelFilter::current() != LevelFilter::OFF).then(Span::current);
         let span = span.filter(|span| !span.is_disabled());
         let scope = Scope::current();
@@ -79,6 +77,13 @@ impl Inherited {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.ambient.is_none() && self.context.is_empty()
+    }
+
+    /// Drops what it holds, where it lies.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.ambient = None;
+        self.context = TaskContext::default();
     }
 
     /// Runs `body` outside this thread's context.
@@ -115,7 +120,8 @@ impl Ambient {
     #[inline(never)]
     fn run(&self, body: &mut dyn FnMut()) {
         let _runtime = self.runtime.as_ref().map(Runtime::enter);
-        let mut body = || CURRENT.with(|it| it.set(self, || Captured::run(&self.propagated, body)));
+        let mut body =
+            || Scoped::set(&CURRENT, Some(self), || Captured::run(&self.propagated, body));
         Scope::run(self.scope.as_ref(), || match &self.span {
             // The submitter's subscriber may be its thread's own.
             Some(span) => drop(span.with_subscriber(|(_, subscriber)| {

@@ -133,7 +133,7 @@ impl TaskContext {
     #[inline]
     pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
         let context = (!self.is_empty()).then_some(self);
-        crate::steal::boundary(|| CURRENT.with(|current| current.replace(context, body)))
+        crate::steal::boundary(|| Scoped::set(&CURRENT, context, body))
     }
 
     /// Makes `future` run in this context, on any executor.
@@ -173,7 +173,7 @@ impl TaskContext {
     }
 
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.node.is_none() && self.deadline == Moment::NEVER
     }
 

@@ -9,7 +9,7 @@ pub(crate) use without_tokio::*;
 mod with_tokio {
     use std::cell::Cell;
 
-    use tokio::runtime::{Handle, RuntimeFlavor};
+    use tokio::runtime::{Handle, RuntimeFlavor, TryCurrentError};
 
     use crate::unwind;
 
@@ -17,9 +17,15 @@ mod with_tokio {
     pub(crate) struct Runtime(Handle);
 
     impl Runtime {
-        #[inline]
+        #[inline(always)]
         pub fn current() -> Option<Self> {
-            Handle::try_current().ok().map(Self)
+            /// Reading the handle stalls if an error was written there, so it must not be read early.
+            #[inline(never)]
+            fn take(current: &mut Option<Result<Handle, TryCurrentError>>) -> Option<Runtime> {
+                current.take()?.ok().map(Runtime)
+            }
+            let current = &mut Some(Handle::try_current());
+            if matches!(current, Some(Ok(_))) { take(current) } else { None }
         }
 
         pub fn enter(&self) -> impl Drop {
