@@ -20,7 +20,7 @@ pub(crate) use body::RetryTerms;
 pub use body::{Body, Detached, Once, Outcome, Report};
 pub(crate) use cancel::{Member, Owner, Shared};
 pub(crate) use cell::{Abandoned, CellRef, Claim, Handle, new_cell, running, scoped, with_running};
-pub(crate) use context::{Inherited, Scope, WeakScope, runtime};
+pub(crate) use context::{Ambient, Inherited, Scope, WeakScope, runtime};
 pub use context::{Propagate, Propagator, PropagatorRef, TaskContext, WithContext};
 pub(crate) use error::{Cause, Reason};
 pub use error::{Failure, TaskError, WaitResult};

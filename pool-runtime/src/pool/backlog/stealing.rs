@@ -23,8 +23,9 @@ pub(crate) struct HalfContext {
 
 impl HalfContext {
     pub fn capture() -> Self {
-        let inherited = Inherited::capture(task::runtime::Runtime::current());
-        Self { inherited: inherited.unwrap_or_default(), task: task::running(|it| it.cloned()) }
+        let mut inherited = Inherited::default();
+        inherited.fill(task::Ambient::capture(task::runtime::Runtime::current()));
+        Self { inherited, task: task::running(|it| it.cloned()) }
     }
 }
 

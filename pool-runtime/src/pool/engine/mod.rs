@@ -16,6 +16,9 @@
 //!    settles the pool, which applies rule 2 again. So a burst wakes as many as it needs, and a
 //!    stream of tiny tasks does not pay for waking each.
 //! 4. The most recent sleeper is woken first, so that the others reach their keep-alive.
+//! 5. While the workers that are awake keep up with tiny tasks, another would only contend with
+//!    them. So one sleeper *stands by*: nobody is woken while it does and a worker is awake, and it
+//!    looks again by itself after a moment.
 //!
 //! # Retirement and shutdown
 //!

@@ -15,6 +15,8 @@ pub(crate) struct Roster {
     waking: usize,
     /// How many may be at once, less one.
     pub fan_out: usize,
+    /// Whether a sleeper will soon look for tasks by itself.
+    pub has_stand_by: bool,
     /// Workers, counted from the decision to start them until they retire.
     threads: usize,
     /// The most threads allowed now: `max`, or less under `growth: auto`.
@@ -118,7 +120,9 @@ impl Roster {
 
     #[inline]
     pub fn may_wake(&self) -> bool {
-        !self.sleepers.is_empty() && self.waking <= self.fan_out
+        !self.sleepers.is_empty()
+            && self.waking <= self.fan_out
+            && !(self.has_stand_by && self.awake() > 0)
     }
 
     #[inline]

@@ -16,6 +16,7 @@ use options::Terms;
 use super::engine::{Engine, Pool};
 use super::worker;
 use crate::spec::Discipline;
+use crate::task::runtime::Runtime;
 use crate::task::{Job, TaskError};
 
 /// Who submits.
@@ -40,9 +41,9 @@ pub(crate) fn submit(
     caller: Caller,
 ) -> Submitted {
     let engine = pool.engine();
-    let mut terms = Terms::default();
-    terms.attach(engine, &mut job, options, caller);
-    let is_plain = terms.due.is_none() && terms.refusal.is_none();
+    let (runtime, mut terms) = (Runtime::current(), Terms::PLAIN);
+    let is_bare = options.is_none() && runtime.is_none() && !Terms::may_apply(engine);
+    let is_plain = is_bare || terms.attach(engine, &mut job, options, runtime, caller);
     if is_plain && (engine.discipline == Discipline::Stealing || terms.is_scoped) {
         let Some(kept) = worker::fork(engine, job, terms.is_scoped) else { return Ok(None) };
         job = kept;

@@ -8,7 +8,9 @@ use crate::pool::engine::Engine;
 use crate::spec::Discipline;
 use crate::sync::Moment;
 use crate::task::runtime::Runtime;
-use crate::task::{Block, Extras, Inherited, Job, Key, LaneKind, Reason, TaskError};
+use crate::task::{
+    Ambient, Block, Extras, Inherited, Job, Key, LaneKind, Reason, TaskContext, TaskError,
+};
 
 /// One task's options, as `#[pooled]` and [`TaskBuilder`](crate::TaskBuilder) collect them.
 #[derive(Default)]
@@ -91,7 +93,6 @@ impl Options {
 }
 
 /// What matters about a task only until it has been admitted.
-#[derive(Default)]
 pub(super) struct Terms {
     /// The end of its delay, and the time when that was worked out.
     pub due: Option<(Moment, Moment)>,
@@ -103,74 +104,78 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    /// Gives the task its extras, if it needs any.
+    pub const PLAIN: Self = Self {
+        due: None,
+        is_periodic: false,
+        is_scoped: false,
+        waits_for_room: false,
+        refusal: None,
+    };
+
+    /// Whether a task with no options may still need extras.
     #[inline(always)]
+    pub fn may_apply(engine: &Engine) -> bool {
+        let signals = &engine.signals;
+        signals.queue_timeout.get().or(signals.timeout.get()).is_some() || Inherited::is_possible()
+    }
+
+    /// Gives the task its extras, if it needs any. Returns whether it may go straight to a queue.
+    #[inline(never)]
     pub fn attach(
         &mut self,
         engine: &Engine,
         job: &mut Job,
         options: Option<&mut Options>,
-        caller: Caller,
-    ) {
-        let has_limits =
-            engine.signals.queue_timeout.get().is_some() || engine.signals.timeout.get().is_some();
-        let runtime = Runtime::current();
-        if let Some(options) = options {
-            self.attach_all(engine, job, options, runtime, caller);
-        } else if has_limits || runtime.is_some() || Inherited::is_possible() {
-            self.attach_all(engine, job, &mut Options::new(), runtime, caller);
-        }
-    }
-
-    #[inline(never)]
-    fn attach_all(
-        &mut self,
-        engine: &Engine,
-        job: &mut Job,
-        options: &mut Options,
         runtime: Option<Runtime>,
         caller: Caller,
-    ) {
+    ) -> bool {
+        let mut none = None;
+        let options = options.unwrap_or_else(|| none.insert(Options::new()));
         let Options { priority, delay, retries, is_scoped, waits_for_room, .. } = *options;
         if let Some(due) = options.periodic {
             (self.due, self.is_periodic) = (Some((due, engine.clock.now())), true);
-            return;
+            return false;
         }
         let queue_timeout = options.queue_timeout.or(engine.signals.queue_timeout.get());
         let timeout = options.timeout.or(engine.signals.timeout.get());
         let is_timed = queue_timeout.is_some() || timeout.is_some();
         let now = if is_timed || !delay.is_zero() { engine.clock.now() } else { Moment(0) };
         (self.is_scoped, self.waits_for_room) = (is_scoped, waits_for_room);
-        self.refusal = refusal(engine, options);
+        let refusal = refusal(engine, options);
 
-        let inherited = Inherited::capture(runtime);
-        if inherited.is_some()
+        let ambient = Ambient::capture(runtime);
+        let has_keys = options.keys.iter().any(Option::is_some);
+        if has_keys
             || is_timed
             || priority != 0
             || retries
-            || options.keys.iter().any(Option::is_some)
+            || ambient.is_some()
+            || TaskContext::is_set()
         {
-            let (keys, inherited) =
-                (std::mem::take(&mut options.keys), inherited.unwrap_or_default());
-            let extras = job.extras.insert(Block::new_with(|| Extras {
-                priority,
-                retries,
-                keys,
-                inherited,
-                ..Extras::default()
-            }));
+            let extras = job.extras.insert(Block::new_with(Extras::default));
+            (extras.priority, extras.retries) = (priority, retries);
+            for (key, given) in extras.keys.iter_mut().zip(&mut options.keys) {
+                if given.is_some() {
+                    std::mem::swap(key, given);
+                }
+            }
+            extras.inherited.fill(ambient);
             if caller == Caller::Detached {
                 extras.inherited.context.detach();
             }
-            set_limits(engine, job, now + delay, queue_timeout, timeout);
+            if is_timed || !extras.inherited.context.is_empty() {
+                set_limits(engine, job, now + delay, queue_timeout, timeout);
+            }
         }
         // A task that would expire first is released then, and ends as any other that is late.
         self.due = (!delay.is_zero()).then(|| ((now + delay).min(job.start_by()), now));
+        self.refusal = refusal;
+        refusal.is_none() && delay.is_zero()
     }
 }
 
 /// Has the task start, and end, within these times of `from`, as well as by its context's deadline.
-#[inline]
+#[inline(always)]
 fn set_limits(
     engine: &Engine,
     job: &mut Job,

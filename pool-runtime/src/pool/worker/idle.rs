@@ -10,13 +10,18 @@ use crate::pool::engine::{Locked, State};
 use crate::pool::metrics::{PoolState, Stamp, note_activity};
 use crate::steal::{Loot, Stolen};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{MODELLED, Moment, Pace, cpus};
+use crate::sync::{Clock, MODELLED, Moment, Pace, cpus};
 use crate::task::{Job, cache};
 
 /// About what it costs to wake a thread. Tasks longer than this are worth several wake-ups at once.
 const WAKING: Duration = Duration::from_micros(2);
 /// How long a pool is idle before it gives back the memory of a burst.
 const TRIM_AFTER: Duration = Duration::from_millis(100);
+/// How long a worker that stands by sleeps: the most that a task can wait because of it.
+const STAND_BY: Duration = Duration::from_micros(200);
+/// Workers keep up if each ends a task this often. That is a few trips between caches, which is
+/// what one more worker would add to each task, on any number of cores.
+const KEEPING_UP: Duration = Duration::from_nanos(150);
 
 pub(super) enum Found {
     /// It is in the place that the search was given.
@@ -124,7 +129,8 @@ impl Worker {
             if is_outdated || state.roster.threads() > state.roster.ceiling {
                 return self.retire(state, is_outdated);
             }
-            let taken = engine.source.lock().take(next);
+            let stands_by = self.should_stand_by(&mut state);
+            let taken = if stands_by { None } else { engine.source.lock().take(next) };
             if taken.is_some() {
                 engine.settle(state);
                 return Break(taken);
@@ -146,18 +152,25 @@ impl Worker {
                 state.roster.fan_out = if time >= WAKING { 2 * cpus() } else { 0 };
             }
             state.roster.fall_asleep(&self.parker);
+            state.roster.has_stand_by |= stands_by;
             if state.roster.awake() == 0 {
                 engine.resample(&mut state);
             }
-            let trims = std::mem::take(&mut may_trim)
+            let trims = !stands_by
+                && std::mem::take(&mut may_trim)
                 && (state.backlog.has_excess() || cache::has_excess());
             engine.settle(state);
             let until = retires_at.min(stands_in_until.unwrap_or(Moment::NEVER));
             self.activity.while_idle(|| {
-                engine.clock.park_at_most(&self.parker, until, trims.then_some(TRIM_AFTER))
+                engine.clock.park_at_most(
+                    &self.parker,
+                    until,
+                    stands_by.then_some(STAND_BY).or(trims.then_some(TRIM_AFTER)),
+                )
             });
 
             state = engine.lock();
+            state.roster.has_stand_by &= !stands_by;
             let was_last = state.roster.awake() == 0;
             if state.roster.wake_up(&self.parker) {
                 state.roster.arrive();
@@ -171,6 +184,22 @@ impl Worker {
                 state = engine.lock();
             }
         }
+    }
+
+    /// Whether the other workers have kept up since this one last asked.
+    fn should_stand_by(&self, state: &mut State) -> bool {
+        let others = state.roster.awake() - 1;
+        let is_plain = state.phase == PoolState::Running && !self.engine.stealing.is_in_use();
+        if MODELLED || others == 0 || state.roster.has_stand_by || !is_plain {
+            return false;
+        }
+        state.backlog.refresh();
+        let (now, finished) = (Clock::System.now(), state.backlog.finished());
+        let (since, before) = self.last_look.replace((now, finished));
+        // With few tasks waiting, it is their submitters that set the pace.
+        let each = if state.backlog.runnable() < 64 { WAKING / 2 } else { KEEPING_UP };
+        let expected = (now - since).as_nanos() * others as u128 / each.as_nanos();
+        u128::from(finished - before) > expected
     }
 
     fn retires_at(&self, state: &State, idle_since: &mut Option<Moment>) -> Moment {

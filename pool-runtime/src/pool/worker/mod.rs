@@ -52,6 +52,8 @@ pub(crate) struct Worker {
     streak: Cell<usize>,
     /// How many tasks the pool had finished when this worker last spun.
     finished_at_spin: Cell<u64>,
+    /// When it last thought of standing by, and how many tasks the pool had finished then.
+    last_look: Cell<(Moment, u64)>,
     forks_in_a_row: Cell<u32>,
     /// The id of the last task that came with no stamp.
     last_direct: Cell<u64>,
@@ -123,6 +125,7 @@ pub(crate) fn work(engine: &Arc<Engine>, name: String, launch: Launch) {
         nested_permits: RefCell::default(),
         streak: Cell::new(0),
         finished_at_spin: Cell::new(0),
+        last_look: Cell::default(),
         forks_in_a_row: Cell::new(0),
         // Apart from every stamp, and from the ids of other workers.
         last_direct: Cell::new(1 << 63 | launch.number << 40),

@@ -28,8 +28,9 @@ per_thread! {
 pub(super) struct Ended {
     claim: Option<Claim>,
     extras: Option<Block<Extras>>,
-    /// False if it was aborted, had been claimed by someone else, or is to run again.
-    is_completed: bool,
+    /// 0 if it was aborted, had been claimed by someone else, or is to run again; otherwise 1. It is
+    /// a whole word for the reason given at `Job`.
+    completed: usize,
 }
 
 impl Ended {
@@ -52,7 +53,7 @@ impl Ended {
     /// Comes once the worker counts as free, so that whoever sees the count can rely on that.
     #[inline(always)]
     pub fn count(&self, tally: &Tally) {
-        if self.is_completed {
+        if self.completed > 0 {
             tally.complete();
         }
     }
@@ -71,11 +72,11 @@ impl Ended {
 #[inline(always)]
 fn run(engine: &Arc<Engine>, job: &mut Job, observe: impl FnOnce(&mut Call<'_>)) -> Ended {
     let (site, mut extras) = (job.site, job.extras.take());
-    if let Some(extras) = extras.take_if(|extras| extras.is_too_late(&engine.clock)) {
-        return abort(engine, job, extras);
+    if let Some(late) = extras.as_ref().filter(|extras| extras.is_too_late(&engine.clock)) {
+        return Ended { claim: abort(engine, job, late), extras, completed: 0 };
     }
     let mut claim = match job.work.take_cell().map(CellRef::start) {
-        Some(None) => return Ended { claim: None, extras, is_completed: false },
+        Some(None) => return Ended { claim: None, extras, completed: 0 },
         claim => claim.flatten(),
     };
     if let Some(claim) = claim.as_ref().filter(|claim| claim.cell().is_blocked()) {
@@ -90,7 +91,7 @@ fn run(engine: &Arc<Engine>, job: &mut Job, observe: impl FnOnce(&mut Call<'_>))
         (0..terms.made_in_place).for_each(|_| engine.ledger.count(site, Count::Retried));
         if let Some(claim) = claim.take_if(|claim| claim.has_closure() && !report.has_panicked) {
             let (claim, extras) = retry::requeue(engine, site, claim, extras, terms.due);
-            return Ended { claim, extras, is_completed: false };
+            return Ended { claim, extras, completed: 0 };
         }
     }
     if let Some(extras) = extras.as_mut().filter(|extras| !extras.inherited.is_empty()) {
@@ -103,14 +104,13 @@ fn run(engine: &Arc<Engine>, job: &mut Job, observe: impl FnOnce(&mut Call<'_>))
     }
     // A destructor may take any time, so it runs while the worker still counts as busy.
     claim.iter().for_each(Claim::drop_unread_result);
-    Ended { claim, extras, is_completed: true }
+    Ended { claim, extras, completed: 1 }
 }
 
 #[cold]
-fn abort(engine: &Arc<Engine>, job: &mut Job, extras: Block<Extras>) -> Ended {
+fn abort(engine: &Arc<Engine>, job: &mut Job, extras: &Extras) -> Option<Claim> {
     let error = extras.expiry().error(job.site, &engine.name);
-    let claim = engine.fail(job.site, job.work.take(), &error, true);
-    Ended { claim, extras: Some(extras), is_completed: false }
+    engine.fail(job.site, job.work.take(), &error, true)
 }
 
 /// The call of a task's body, which is in the claim's cell if there is one.
@@ -314,7 +314,7 @@ pub(crate) fn run_on_caller(engine: &Arc<Engine>, mut job: Job) {
     let own_stack = with_any(|worker| worker?.setup.spec.threads.stack_size);
     let site = job.site;
     let ended = run(engine, &mut job, |call| call.make_nested(own_stack.unwrap_or(DEFAULT_STACK)));
-    if ended.is_completed {
+    if ended.completed > 0 {
         engine.ledger.count(site, Count::RanOnCaller);
     }
     ended.resolve();

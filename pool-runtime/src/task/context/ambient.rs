@@ -49,29 +49,11 @@ impl Inherited {
             || TaskContext::is_set()
     }
 
-    /// What this thread has to pass on, with its `runtime`, or `None` if that is nothing.
+    /// Gives an empty one this thread's context, and `ambient`.
     #[inline(always)]
-    pub fn capture(runtime: Option<Runtime>) -> Option<Self> {
-        let span = (LevelFilter::current() != LevelFilter::OFF).then(Span::current);
-        let span = span.filter(|span| !span.is_disabled());
-        let scope = Scope::current();
-        let propagated = if Captured::is_possible() { Captured::all() } else { Box::default() };
-        let is_empty =
-            span.is_none() && scope.is_none() && runtime.is_none() && propagated.is_empty();
-        let ambient = (!is_empty).then(|| {
-            let mut ambient = Block::new_with(|| Ambient {
-                span,
-                origin: None,
-                links: 0,
-                scope,
-                runtime,
-                propagated,
-            });
-            Scoped::get(&CURRENT, |parent| parent.map(|parent| ambient.follow(parent)));
-            ambient
-        });
-        (ambient.is_some() || TaskContext::is_set())
-            .then(|| Self { context: TaskContext::inherited(), ambient })
+    pub fn fill(&mut self, ambient: Option<Block<Ambient>>) {
+        self.ambient = ambient;
+        TaskContext::with_current(|it| it.map(|context| self.context.clone_from(context)));
     }
 
     #[inline]
@@ -87,7 +69,7 @@ impl Inherited {
     }
 
     /// Runs `body` outside this thread's context.
-    #[inline]
+    #[inline(always)]
     pub fn none<R>(body: impl FnOnce() -> R) -> R {
         TaskContext::default().run(body)
     }
@@ -103,6 +85,22 @@ impl Inherited {
 }
 
 impl Ambient {
+    /// What this thread has to pass on, with its `runtime`, or `None` if that is nothing.
+    #[inline(always)]
+    pub fn capture(runtime: Option<Runtime>) -> Option<Block<Self>> {
+        let span = (LevelFilter::current() != LevelFilter::OFF).then(Span::current);
+        let span = span.filter(|span| !span.is_disabled());
+        let scope = Scope::current();
+        let propagated = if Captured::is_possible() { Captured::all() } else { Box::default() };
+        if span.is_none() && scope.is_none() && runtime.is_none() && propagated.is_empty() {
+            return None;
+        }
+        let new = || Self { span, origin: None, links: 0, scope, runtime, propagated };
+        let mut ambient = Block::new_with(new);
+        Scoped::get(&CURRENT, |parent| parent.map(|parent| ambient.follow(parent)));
+        Some(ambient)
+    }
+
     /// Continues the chain of spans of the task that is submitting this one.
     fn follow(&mut self, parent: &Self) {
         let (Some(span), Some(inherited)) = (&self.span, &parent.span) else { return };

@@ -7,7 +7,7 @@ pub(crate) mod runtime;
 mod scope;
 mod tree;
 
-pub(crate) use ambient::Inherited;
+pub(crate) use ambient::{Ambient, Inherited};
 pub use propagator::{Propagate, Propagator, PropagatorRef};
 pub use request::{TaskContext, WithContext};
 pub(crate) use scope::{Scope, WeakScope};

@@ -178,7 +178,7 @@ impl TaskContext {
     }
 
     #[inline]
-    pub(super) fn is_set() -> bool {
+    pub(crate) fn is_set() -> bool {
         Self::with_current(|current| current.is_some())
     }
 
