@@ -48,6 +48,19 @@ fn a_worker_may_hold_a_lock_while_it_submits_to_its_own_full_pool() {
 }
 
 #[test]
+fn a_task_may_hold_a_lock_that_the_full_pool_it_submits_to_wants() {
+    let [near, far] = [(); 2].map(|()| narrow(1).rejection(BLOCK).build().unwrap());
+    let (other, lock) = (far.clone(), Arc::new(Mutex::new(())));
+    let producer = near.submit(move || {
+        let _held = lock.lock().unwrap();
+        std::iter::repeat_n(lock.clone(), 6)
+            .try_for_each(|it| other.execute(move || drop(it.lock())))
+    });
+    assert_eq!(result(producer), Ok(Ok(())));
+    assert_eq!(finish(&far).completed, 6);
+}
+
+#[test]
 fn caller_runs_does_not_overflow_the_stack_with_a_chain() {
     fn step(pool: Pool, left: usize, steps: Counter) {
         if steps.add() < left {

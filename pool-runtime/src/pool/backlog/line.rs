@@ -16,7 +16,8 @@ use crate::task::{CellRef, Job, Site};
 /// not at all, a worker might wait for room that only its own progress can make.
 const OVERDRAFT: usize = 1024;
 /// If no task finishes for this long, the overdraft is doubled, and so is this time. The workers
-/// may all want a lock that a held-back submitter has, which no graph of ours can see.
+/// may all want a lock that a held-back submitter has, which no graph of ours can see. Tasks of
+/// other pools may then overdraw too: by 1, 3, 7 and so on.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// A limit on tasks that wait.
@@ -53,6 +54,8 @@ pub(crate) struct Line {
     turns: u64,
     orphans: usize,
     overdraft: usize,
+    /// The overdraft for tasks of other pools.
+    allowance: usize,
     patience: Duration,
     /// How many tasks had finished, and since when in real time that has been so.
     progress: (u64, Moment),
@@ -68,6 +71,7 @@ impl Line {
             turns: 0,
             orphans: 0,
             overdraft: OVERDRAFT,
+            allowance: 0,
             patience: PATIENCE,
             progress,
         }
@@ -178,10 +182,20 @@ impl Line {
 
     /// Whether one of the pool's own workers may add to a limit that is overrun by `excess`.
     pub fn may_overdraw(&mut self, excess: usize) -> bool {
-        if excess == 0 && self.is_empty() {
-            (self.overdraft, self.patience) = (OVERDRAFT, PATIENCE);
-        }
         excess < self.overdraft
+    }
+
+    /// Whether a task of another pool may.
+    pub fn may_borrow(&self, excess: usize) -> bool {
+        excess < self.allowance
+    }
+
+    /// Forgets past stalls, if the pool has made up for them.
+    pub fn note_excess(&mut self, excess: usize) {
+        if excess == 0 && self.is_empty() {
+            (self.overdraft, self.allowance, self.patience) = (OVERDRAFT, 0, PATIENCE);
+            self.progress = Default::default();
+        }
     }
 
     /// Whether such a worker that is held back may go on. It is not woken for each slot.
@@ -198,9 +212,10 @@ impl Line {
     pub fn note_progress(&mut self, finished: u64, excess: usize) {
         let now = Clock::System.now();
         if self.progress.0 != finished || self.progress.1 == Moment(0) {
-            self.progress = (finished, now);
+            (self.progress, self.allowance) = ((finished, now), 0);
         } else if now - self.progress.1 >= self.patience {
             self.overdraft = 2 * self.overdraft.max(excess);
+            self.allowance = 2 * self.allowance.max(excess) + 1;
             (self.patience, self.progress.1) = (2 * self.patience, now);
         }
     }

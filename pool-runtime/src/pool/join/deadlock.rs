@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::task::Wake;
 
 use crate::platform::OsThread;
-use crate::pool::backlog::{Blocker, Forks, Limit};
+use crate::pool::backlog::{Blocker, Forks, Limit, Waiter};
 use crate::pool::engine::{Engine, State};
 use crate::pool::worker;
 use crate::spec::Discipline;
@@ -218,14 +218,12 @@ fn let_through(Awaited { engine, cell, .. }: &Awaited) {
     engine.admit(state, cell);
 }
 
-/// For a worker that waits for room in its own pool: what the graph cannot see, time may show.
+/// For a task that waits for room: what the graph cannot see, time may show.
 pub(super) fn check_progress(awaited: &Awaited, has_waited: bool) {
     let Awaited { engine, cell, .. } = awaited;
     let permits = worker::with(engine, worker::Worker::permits).unwrap_or_default();
     let mut state = engine.lock();
-    let Some(limit) = state.line.find(cell).filter(|it| it.may_overdraw).map(|it| it.limit) else {
-        return;
-    };
+    let Some(&mut Waiter { limit, may_overdraw, .. }) = state.line.find(cell) else { return };
     state.backlog.census();
     // Others may be making room, but for as long as they also use it, the key cannot move.
     let blocker = state.backlog.head().sorted().blocker(cell, &[]);
@@ -233,9 +231,14 @@ pub(super) fn check_progress(awaited: &Awaited, has_waited: bool) {
         drop(state);
         return let_through(awaited);
     }
-    if !state.backlog.is_throttled() {
+    let is_waiting_for_time =
+        state.backlog.is_throttled() || state.has_free_worker() && state.is_waiting_for_timers();
+    if !is_waiting_for_time && (may_overdraw || state.line_timeout() == Moment::NEVER) {
         let (finished, excess) = (state.backlog.finished(), state.excess(limit));
         state.line.note_progress(finished, excess);
+        if !may_overdraw && state.line.may_borrow(excess) {
+            return engine.admit(state, cell);
+        }
     }
     engine.settle(state);
 }

@@ -117,6 +117,7 @@ impl<'a> Submission<'a> {
         let announce =
             || full.into_iter().for_each(|full| engine.emit(EventKind::Saturated, None, full));
         let excess = state.excess(limit);
+        state.line.note_excess(excess);
         if may_overdraw && state.line.may_overdraw(excess) {
             self.place(state, job);
             announce();
