@@ -87,7 +87,8 @@ pub fn memory() {
                 queued = (BYTES.load(Relaxed) - before) as f64;
                 gate.wait();
             });
-            std::thread::sleep(Duration::from_millis(100));
+            // A pool gives memory back when it has been idle for a tenth of this.
+            std::thread::sleep(Duration::from_secs(1));
         });
         ours::retune("linked", Settings::new().capacity(65_536));
         let [detached, handles, queued] =

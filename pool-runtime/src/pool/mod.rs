@@ -37,10 +37,8 @@ pub use metrics::{
     Event, EventKind, FunctionStats, Histogram, Outcomes, PoolState, Resize, Stats, Status,
     WorkerStatus,
 };
-#[allow(unused_imports)]
+#[cfg_attr(not(feature = "admin"), allow(unused_imports))]
 pub(crate) use metrics::{Listener, in_seconds, notify_when_active};
 pub use submit::Options;
 pub(crate) use worker::is_worker;
 pub use worker::{Cancelled, Retry, cancelled, sleep};
-
-pub(crate) use crate::task::Member as Revoker;

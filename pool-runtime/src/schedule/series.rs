@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use super::timetable::{Now, Timetable};
 use super::{Rule, RunOutcome, ScheduleStatus, Timing};
-use crate::pool::{Engine, Options, Pool, Revoker, WeakPool};
+use crate::pool::{Engine, Options, Pool, WeakPool};
 use crate::task::runtime::Runtime;
-use crate::task::{Failure, Site, TaskContext, TaskError, WeakScope};
+use crate::task::{Failure, Member, Site, TaskContext, TaskError, WeakScope};
 use crate::unwind::lock;
 
 /// A running schedule. Dropping this leaves it running until its pool shuts down.
@@ -52,7 +52,7 @@ struct Plan {
     requested: bool,
     state: State,
     /// The task of the run that is waiting or in progress.
-    task: Option<Revoker>,
+    task: Option<Member>,
     /// Counts the tasks submitted. All but the latest do nothing.
     submissions: u64,
     last_run: Option<Record>,
