@@ -84,6 +84,10 @@ mod registry;
 
 #[cfg(not(any(pool_loom, pool_shuttle)))]
 mod parallel;
+// Its model needs nothing else of `parallel`.
+#[cfg(all(test, pool_loom))]
+#[path = "parallel/map/batch.rs"]
+mod batch;
 
 #[cfg(any(feature = "prometheus", feature = "metrics"))]
 pub mod observe;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use crate::support::*;
 
 /// Cargo builds no example for a single test.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = cargo();
     cargo.args(["build", "--all-features", "--example=compress", "--message-format=json"]);
     let messages = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
     let messages = serde_json::Deserializer::from_slice(&messages).into_iter::<serde_json::Value>();
@@ -27,7 +27,16 @@ fn compress() -> Command {
 
 /// Starts on an endless input, and returns once there is output.
 fn start_endless() -> Child {
-    let mut child = compress().stdin(File::open("/dev/urandom").unwrap()).spawn().unwrap();
+    let mut command = compress();
+    // A shell has its background jobs ignore SIGINT, and their children inherit that.
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    let mut child = command.stdin(File::open("/dev/urandom").unwrap()).spawn().unwrap();
     child.stdout.as_mut().unwrap().read_exact(&mut [0; 1000]).unwrap();
     child
 }

@@ -20,13 +20,7 @@ fn locate(name: &str) -> PathBuf {
     BUILD.call_once(|| {
         let profile =
             directory.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
-        let mut cargo = Command::new(env!("CARGO"));
-        // Some build scripts watch these, and would run again here and in the next outer build.
-        for (name, _) in std::env::vars() {
-            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-                cargo.env_remove(name);
-            }
-        }
+        let mut cargo = crate::support::cargo();
         assert!(
             cargo
                 .args(["build", "--quiet", "--all-features", "--bins", "--examples"])

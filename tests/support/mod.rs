@@ -231,6 +231,18 @@ impl Dice {
     }
 }
 
+/// Cargo, without the variables that some build scripts watch. They would run again, here and in the
+/// next outer build.
+pub fn cargo() -> std::process::Command {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
 pub fn thread_name() -> String {
     std::thread::current().name().unwrap_or_default().to_owned()
 }

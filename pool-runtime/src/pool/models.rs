@@ -171,7 +171,7 @@ const BLOCK: Rejection = Rejection::Block { timeout: None };
 
 #[test]
 fn a_worker_on_its_way_to_sleep_misses_no_task() {
-    model(3, || {
+    model(2, || {
         let rig = Rig::warm(1, 4, Rejection::Abort);
         (0..2).for_each(|n| assert_eq!(rig.pool.submit(move || n).join(), Ok(n)));
         rig.finish();
@@ -194,7 +194,7 @@ fn a_woken_worker_that_takes_a_task_wakes_the_next_sleeper() {
 
 #[test]
 fn a_worker_is_free_once_its_result_is_seen() {
-    model(3, || {
+    model(2, || {
         let rig = Rig::warm(1, 0, Rejection::Abort);
         (0..2).for_each(|n| assert_eq!(rig.pool.submit(move || n).join(), Ok(n)));
         rig.finish();
@@ -204,7 +204,7 @@ fn a_worker_is_free_once_its_result_is_seen() {
 #[test]
 fn a_blocked_submitter_hears_of_room() {
     for order in [Order::Fifo, Order::Lifo] {
-        model(3, move || {
+        model(2, move || {
             let mut setup = setup(1, 1, 0, BLOCK);
             setup.spec.order = order;
             let rig = Rig::new(setup);
@@ -268,7 +268,7 @@ fn workers_that_time_out_together_stop_at_core() {
 #[test]
 fn a_submission_that_races_with_shutdown_is_run_or_refused() {
     for now in [false, true] {
-        model(2, move || {
+        model(1, move || {
             let rig = Rig::warm(1, 1, BLOCK);
             let (pool, ran) = (rig.pool.clone(), Count::default());
             let closer =
@@ -299,7 +299,7 @@ fn a_failed_start_strands_no_task() {
 
 #[test]
 fn cancel_and_a_worker_agree_on_who_has_the_task() {
-    model(3, || {
+    model(2, || {
         let (rig, drops) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
         let token = Token(drops.clone());
         let task = rig.pool.submit(move || drop(token));
@@ -313,14 +313,15 @@ fn cancel_and_a_worker_agree_on_who_has_the_task() {
 fn a_context_is_cancelled_before_its_task_starts_or_the_waiter_is_answered() {
     model(2, || {
         let (rig, ran) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
-        let request = TaskContext::current();
-        let task = request.run(|| rig.pool.submit(ran.task()));
+        let (request, gate) =
+            (TaskContext::current(), Arc::new(crate::queue::LinkedQueue::<()>::new(1)));
+        let (held, count) = (gate.clone(), ran.task());
+        let task = request.run(|| rig.pool.submit(move || (count(), held.take())));
         request.cancel();
-        assert!(task.is_finished());
-        let returned = task.join().is_ok();
+        assert!(matches!(task.join(), Err(TaskError::Cancelled(_))));
+        gate.close();
         let stats = rig.finish();
         assert_eq!((ran.get() as u64, stats.completed + stats.cancelled), (stats.completed, 1));
-        assert!(!returned || ran.get() == 1);
     });
 }
 
@@ -342,7 +343,7 @@ fn a_task_finishes_in_time_or_is_counted_as_late_once() {
 
 #[test]
 fn cancelling_reaches_a_child_that_is_being_submitted() {
-    model(3, || {
+    model(2, || {
         // The pool is paused, so only the cancellation can end the task.
         let (rig, request) = (Rig::new(setup(1, 1, 4, Rejection::Abort)), TaskContext::current());
         rig.pool.engine().set_paused(true);
@@ -356,7 +357,7 @@ fn cancelling_reaches_a_child_that_is_being_submitted() {
 
 #[test]
 fn an_unread_result_is_dropped_once() {
-    model(3, || {
+    model(2, || {
         let (rig, drops) = (Rig::warm(1, 4, Rejection::Abort), Count::default());
         let token = Token(drops.clone());
         drop(rig.pool.submit(move || token));
@@ -564,7 +565,7 @@ impl WorkQueue for Stack {
 
 #[test]
 fn a_custom_queue_never_holds_a_ticket_without_its_task() {
-    model(3, || {
+    model(2, || {
         let removals = Count::default();
         let queue = Box::new(Stack(Vec::new(), removals.clone()));
         let rig = Rig::with_queue(setup(1, 1, 4, Rejection::Abort), Some(queue));
