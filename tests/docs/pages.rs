@@ -1,8 +1,14 @@
 //! The manual's Rust examples, as doctests.
-#![cfg(doctest)]
+
+// Only tests and examples use these, but a development dependency cannot be optional.
+#[cfg(feature = "full")]
+use {
+    async_trait as _, mockall as _, opentelemetry_sdk as _, rusqlite as _, tracing_subscriber as _,
+};
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)+) => {$(
+        #[cfg(doctest)]
         #[doc = include_str!(concat!("../../", $path))]
         mod $name {}
     )+};

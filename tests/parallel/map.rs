@@ -75,9 +75,13 @@ fn an_error_is_seen_at_once_and_cancels_the_rest() {
     let item = |n: usize| match n {
         MANY => Err(n),
         ..MANY => Ok(()),
-        _ => Ok((late.add(), until_cancelled()).1),
+        _ => {
+            late.add();
+            until_cancelled();
+            Ok(())
+        }
     };
-    let outcome: Result<(), _> = pool.scope(|it| it.map(0.., item).map(Result::unwrap).collect());
+    let outcome: Result<(), _> = pool.scope(|it| it.map(0.., item).try_for_each(Result::unwrap));
     assert_eq!((outcome, finish(&pool).panicked), (Err(MANY), 0));
     assert!(late.get() < 40, "{}", late.get());
 }

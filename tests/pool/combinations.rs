@@ -7,7 +7,9 @@ use pool_runtime::{
 use crate::support::*;
 use crate::{BLOCK, assert_fails};
 
-const SHAPES: [(&str, fn(PoolBuilder) -> PoolBuilder); 8] = [
+type Shape = fn(PoolBuilder) -> PoolBuilder;
+
+const SHAPES: [(&str, Shape); 8] = [
     ("linked", |it| it.core(2).max(2)),
     ("array", |it| it.core(2).max(2).queue(QueueKind::Array).capacity(64).rejection(BLOCK)),
     ("priority", |it| it.core(2).max(2).queue(QueueKind::Priority)),

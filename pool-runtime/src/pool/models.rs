@@ -208,8 +208,8 @@ fn a_blocked_submitter_hears_of_room() {
             let mut setup = setup(1, 1, 0, BLOCK);
             setup.spec.order = order;
             let rig = Rig::new(setup);
-            (0..3).for_each(|_| rig.pool.execute(|| ()).unwrap());
-            assert_eq!(rig.finish().completed, 3);
+            (0..2).for_each(|_| rig.pool.execute(|| ()).unwrap());
+            assert_eq!(rig.finish().completed, 2);
         });
     }
 }

@@ -190,7 +190,9 @@ impl<T> Front<'_, T> {
 }
 
 /// The reading end of a [`Fifo`].
-pub(crate) struct Reader<T, S>(Arc<CachePadded<Lock<(Head<T>, S)>>>);
+pub(crate) struct Reader<T, S>(Arc<HeadLock<T, S>>);
+
+type HeadLock<T, S> = CachePadded<Lock<(Head<T>, S)>>;
 
 impl<T, S> Reader<T, S> {
     /// Keeps other readers out until the result is dropped.

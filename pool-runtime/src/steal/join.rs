@@ -184,7 +184,8 @@ pub(super) fn root<H: Host>(owner: &Owner<H>, context: &ContextOf<H>, body: &mut
     let root = Root { owner, context, took_bias: Cell::new(false) };
     let pointer = NonNull::from(&root as &dyn AnyRoot);
     // SAFETY: only the lifetime changes, and the guard withdraws the pointer before `root` goes.
-    let pointer = unsafe { std::mem::transmute::<_, NonNull<dyn AnyRoot>>(pointer) };
+    let pointer =
+        unsafe { std::mem::transmute::<NonNull<dyn AnyRoot + '_>, NonNull<dyn AnyRoot>>(pointer) };
     let _outer = replace_root(Some(pointer));
     with_stack(body);
 }
