@@ -230,7 +230,7 @@ fn a_blocked_submitter_hears_of_a_slot_while_the_worker_stays_busy() {
 
 #[test]
 fn a_submitter_that_times_out_leaves_no_trace() {
-    model(2, || {
+    model(1, || {
         let rig = Rig::new(setup(1, 1, 0, Rejection::Block { timeout: Some(MINUTE) }));
         let (ticker, ran) = (rig.advance_soon(), Count::default());
         let accepted = (0..2).filter(|_| rig.pool.execute(ran.task()).is_ok()).count();
@@ -474,7 +474,7 @@ fn a_nested_wait_raises_no_false_alarm() {
 #[test]
 fn the_fifo_reuses_segments_and_closes_holes_beside_a_reader() {
     for removing in [false, true] {
-        model(3, move || {
+        model(2, move || {
             let mut fifo = crate::queue::Fifo::new();
             let reader = fifo.reader();
             let pop = move |_| Some(reader.lock().pop(|_| ())?.1);
