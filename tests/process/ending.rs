@@ -60,6 +60,14 @@ fn a_task_that_joins_one_that_exits_is_told_so() {
 }
 
 #[test]
+fn a_task_that_must_outlast_one_that_exits_does_not_hold_up_the_exit() {
+    for scenario in ["exit-in-stolen-half", "exit-in-scoped-task"] {
+        both_ways(scenario).into_iter().for_each(|setup| ends_quietly(setup, 7, "queued\n"));
+    }
+    both_ways("exit-in-mapped-items").into_iter().for_each(|setup| ends_quietly(setup, 7, ""));
+}
+
+#[test]
 fn two_tasks_may_exit_together() {
     for setup in both_ways("exit-in-two-tasks") {
         ends_quietly(setup, 7, "queued\nqueued\n");

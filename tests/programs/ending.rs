@@ -8,7 +8,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
-use pool_runtime::{Pool, cancelled, pool, shutdown_requested};
+use pool_runtime::{Pool, cancelled, join, pool, shutdown_requested};
 
 const FOR_EVER: Duration = Duration::from_secs(600);
 
@@ -52,6 +52,23 @@ fn end_in_two_tasks(end: fn()) {
             end();
         });
     }
+    thread::sleep(FOR_EVER);
+}
+
+type Half<'a> = &'a (dyn Fn() + Sync);
+
+/// Has a task run two closures on different workers, and wait for the second, which exits.
+fn end_in_borrower(fork: fn(&Pool, Half<'_>, Half<'_>)) {
+    let pool = Pool::builder("two").core(2).max(2).build().unwrap();
+    let (own, both) = (pool.clone(), Barrier::new(2));
+    let task = move || {
+        fork(&own, &|| _ = both.wait(), &|| {
+            both.wait();
+            own.execute(|| println!("queued")).unwrap();
+            exit(7);
+        });
+    };
+    pool.execute(task).unwrap();
     thread::sleep(FOR_EVER);
 }
 
@@ -106,6 +123,20 @@ fn run(scenario: &str) -> Result<(), String> {
             });
             has_started.recv().unwrap();
             on("io", || println!("{}", exiting.join().unwrap_err()));
+        }
+        "exit-in-stolen-half" => end_in_borrower(|_, first, second| _ = join(first, second)),
+        "exit-in-scoped-task" => end_in_borrower(|pool, first, second| {
+            pool.scope(|scope| (scope.spawn(second), first()).1);
+        }),
+        "exit-in-mapped-items" => {
+            let (pool, both) =
+                (Pool::builder("two").core(2).max(2).build().unwrap(), Barrier::new(2));
+            let item = move |_| -> u8 {
+                both.wait();
+                pool_runtime::exit(7)
+            };
+            on("io", move || pool.scope(|scope| scope.map(0..2, item).for_each(drop)));
+            thread::sleep(FOR_EVER);
         }
         "exit-in-two-tasks" => end_in_two_tasks(|| exit(7)),
         "portable-exit-in-two-tasks" => end_in_two_tasks(|| pool_runtime::exit(7)),

@@ -11,6 +11,7 @@
 //! 2. One that waits for room is let through.
 //! 3. One runs the task that it waits for, or one with the same key that must come first.
 //! 4. One is told of the deadlock, unless a deadline will end it anyway.
+//! 5. A worker that cannot be told, and waits only for tasks that end the process, is written off.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -166,6 +167,15 @@ fn register(
     {
         let reason = Reason::new(TaskError::Deadlock, describe(&graph, &knot.threads));
         tell(graph, victim, Finding::Deadlock(reason));
+    } else if knot.threads.len() > 1
+        && knot.threads[1..].iter().all(|other| graph[other].is_written_off())
+        && let Some(engine) = graph[&thread].employer.clone().filter(|_| !knot.has_deadline)
+    {
+        drop(graph);
+        write_off(&engine, OsThread::current());
+        loop {
+            parker.park();
+        }
     } else {
         drop(graph);
     }
@@ -289,6 +299,10 @@ fn knot_of(graph: &Graph, start: ThreadToken) -> Option<Knot> {
 impl Wait {
     fn works_for(&self, engine: &Arc<Engine>) -> bool {
         self.employer.as_ref().is_some_and(|employer| Arc::ptr_eq(employer, engine))
+    }
+
+    fn is_written_off(&self) -> bool {
+        self.awaited.is_empty() && self.half.is_none()
     }
 
     /// A waiter whose task borrows, or that is a future, can only have an unstarted task revoked.
