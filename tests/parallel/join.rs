@@ -165,6 +165,28 @@ fn both_halves_are_woken_when_their_task_is_cancelled() {
 }
 
 #[test]
+fn an_operator_who_cancels_a_task_reaches_its_stolen_halves() {
+    let (pool, gate) = (fixed(3), Gate::default());
+    let shared = gate.clone();
+    let sleep = move || (meet(&shared, 1), pool_runtime::sleep(10 * PATIENCE).unwrap_err());
+    // A new context begins a new outermost `join`, on the thief.
+    let task = move || _ = apart(&sleep, || TaskContext::current().run(|| apart(&sleep, &sleep)));
+    pool.task().name("search").execute(task).unwrap();
+    gate.await_arrivals(3);
+    assert_eq!(pool.cancel_function("search"), 1);
+    assert_eq!(finish(&pool).panicked, 0);
+}
+
+#[test]
+fn an_operator_may_cancel_one_stolen_half() {
+    let pool = fixed(2);
+    let task = pool.submit(|| apart(|| (), || pool_runtime::sleep(10 * PATIENCE)).1);
+    settles_to(true, || pool.tasks().iter().any(is_waiting));
+    assert_eq!(pool.cancel_function("pool_runtime::join"), 1);
+    assert!(result(task).unwrap().is_err());
+}
+
+#[test]
 fn a_deadlock_through_a_stolen_half_is_found() {
     let pool = fixed(2);
     let own = pool.clone();

@@ -7,10 +7,18 @@
 //! sees the other.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use crate::pool::metrics::Activity;
 use crate::steal::{self, Group, Work};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use crate::sync::{Scoped, per_thread};
 use crate::task::{self, CellRef, Inherited, Job, ThreadToken};
+
+per_thread! {
+    /// While this thread runs a stolen half: the worker whose task that is a part of.
+    static ORIGIN: Scoped<Arc<Activity>> = Scoped::new();
+}
 
 /// What a pool's deques hold.
 pub(crate) struct Forks;
@@ -19,13 +27,22 @@ pub(crate) struct Forks;
 pub(crate) struct HalfContext {
     inherited: Inherited,
     task: Option<CellRef>,
+    origin: Option<Arc<Activity>>,
 }
 
 impl HalfContext {
-    pub fn capture() -> Self {
+    /// `worker` is this thread, if that is one.
+    pub fn capture(worker: Option<&Arc<Activity>>) -> Self {
         let mut inherited = Inherited::default();
         inherited.fill(task::Ambient::capture(task::runtime::Runtime::current()));
-        Self { inherited, task: task::running(|it| it.cloned()) }
+        let origin = Self::with_origin(|origin| origin.or(worker).cloned());
+        Self { inherited, task: task::running(|it| it.cloned()), origin }
+    }
+
+    /// Lends `read` the worker that this thread is running a half for, if it is.
+    #[inline]
+    pub fn with_origin<R>(read: impl FnOnce(Option<&Arc<Activity>>) -> R) -> R {
+        Scoped::get(&ORIGIN, read)
     }
 }
 
@@ -39,6 +56,7 @@ impl Work for Forks {
     }
 
     fn enter(context: &HalfContext, body: &mut dyn FnMut()) {
+        let body = || Scoped::set(&ORIGIN, context.origin.as_ref(), body);
         context.inherited.run(|| task::with_running(context.task.as_ref(), body));
     }
 }

@@ -143,9 +143,9 @@ impl Engine {
         wake_all(wakers);
     }
 
-    /// Has this thread's `waker` woken by `wake_sleeping_tasks` while the guard lives.
-    pub fn wake_on_interrupt(&self, waker: Waker) -> impl Drop {
-        let slot = self.lock().sleeping_tasks.push_back((ThreadToken::current(), waker));
+    /// Has `waker` woken with the task that sleeps on `thread`, while the guard lives.
+    pub fn wake_on_interrupt(&self, thread: ThreadToken, waker: Waker) -> impl Drop {
+        let slot = self.lock().sleeping_tasks.push_back((thread, waker));
         DropGuard::new(slot, |slot| _ = self.lock().sleeping_tasks.remove(slot))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::pool::backlog::{Forks, HalfContext};
 use crate::pool::engine::{Engine, Pool};
-use crate::pool::worker;
+use crate::pool::worker::{self, Worker};
 use crate::steal::{Group, Host, Owner, Theft};
 use crate::sync::{Moment, Parker};
 
@@ -33,12 +33,13 @@ impl Host for Arc<Engine> {
 /// Runs `body`, whose joins offer their halves to this worker's pool. Returns false, having done
 /// nothing, if this thread is no worker.
 pub(crate) fn share_with_own_pool(body: &mut dyn FnMut()) -> bool {
-    worker::with_any(|it| it.map(|it| it.owner.enter(&HalfContext::capture(), body)).is_some())
+    let enter = |it: &Worker| it.owner.enter(&HalfContext::capture(Some(&it.activity)), body);
+    worker::with_any(|worker| worker.map(enter).is_some())
 }
 
 impl Pool {
     /// Runs `body` on a thread that is no worker, and has its joins offer their halves to this pool.
     pub(crate) fn share_with(&self, body: &mut dyn FnMut()) {
-        Owner::new(self.engine().clone()).enter(&HalfContext::capture(), body);
+        Owner::new(self.engine().clone()).enter(&HalfContext::capture(None), body);
     }
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 use std::{error, fmt, io};
 
 use super::with_any;
+use crate::pool::backlog::HalfContext;
 use crate::sync::{Clock, Moment, Parker};
-use crate::task::{self, CellRef, TaskContext};
+use crate::task::{self, CellRef, TaskContext, ThreadToken};
 
 /// Whether the running code should stop: its [`TaskContext`] has been cancelled or has passed its
 /// deadline, its task has been [cancelled](crate::Task::cancel) or its future dropped, its pool has
@@ -21,6 +22,7 @@ use crate::task::{self, CellRef, TaskContext};
 pub fn cancelled() -> bool {
     task::running(|task| task.is_some_and(CellRef::is_cancelling))
         || with_any(|worker| worker.is_some_and(|worker| worker.is_asked_to_stop()))
+        || HalfContext::with_origin(|origin| origin.is_some_and(|it| it.is_asked_to_stop()))
         || TaskContext::with_current(|context| context.is_some_and(TaskContext::is_cancelled))
 }
 
@@ -50,7 +52,9 @@ pub fn sleep(time: Duration) -> Result<(), Cancelled> {
     // Each cause of `cancelled()` wakes this sleeper and no other.
     let _watching = context.watch(parker.waker());
     task::running(|task| task.map(|task| task.wake_when_cancelled(parker.waker())));
-    let _asleep = engine.as_ref().map(|engine| engine.wake_on_interrupt(parker.waker()));
+    let origin = HalfContext::with_origin(|origin| origin.map(|it| it.token));
+    let _asleep = [Some(ThreadToken::current()), origin]
+        .map(|thread| Some(engine.as_ref()?.wake_on_interrupt(thread?, parker.waker())));
     loop {
         if cancelled() || clock.has_reached(deadline) {
             return Err(Cancelled(()));
