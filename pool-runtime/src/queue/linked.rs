@@ -105,11 +105,6 @@ impl<T> Linked<T> {
         self.remove(self.first)
     }
 
-    #[inline]
-    pub fn remove_if(&mut self, slot: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        self.get(slot).is_some_and(is_it).then(|| self.remove(slot))?
-    }
-
     #[inline(always)]
     pub fn remove(&mut self, slot: u32) -> Option<T> {
         let node = self.nodes.get_mut(slot as usize).filter(|node| node.value.is_some())?;

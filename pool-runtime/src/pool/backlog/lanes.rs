@@ -5,20 +5,23 @@
 //! way to a worker at a time, and the next follows when that has started. So lanes take turns,
 //! however long one of them is.
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 
 use super::ring::Ring;
 use crate::queue::Linked;
 use crate::task::{Key, LaneKind};
 
 /// A table that empties keeps room for no more lanes than this.
-const KEPT_WHEN_EMPTY: usize = 256;
+const KEPT_WHEN_EMPTY: usize = 512;
 
 pub(super) struct Lane {
     pub kind: LaneKind,
     pub key: Key,
+    hash: u64,
     /// The tasks that wait for a permit, or for their turn.
     pub waiting: Ring,
     /// The slot of the task that has a permit and has not started.
@@ -31,7 +34,8 @@ pub(super) struct Lane {
 
 pub(super) struct Lanes {
     /// By `LaneKind`, as is `widths`.
-    by_key: [HashMap<Key, u32, RandomState>; 2],
+    by_key: [HashTable<u32>; 2],
+    hasher: RandomState,
     lanes: Linked<Lane>,
     /// The permits of a lane.
     widths: [usize; 2],
@@ -42,8 +46,8 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub fn new() -> Self {
-        let (by_key, lanes) = Default::default();
-        Self { by_key, lanes, widths: [1, usize::MAX], held: 0, has_held_changed: false }
+        let (by_key, hasher, lanes) = Default::default();
+        Self { by_key, hasher, lanes, widths: [1, usize::MAX], held: 0, has_held_changed: false }
     }
 
     #[inline]
@@ -66,7 +70,8 @@ impl Lanes {
     }
 
     pub fn find(&self, kind: LaneKind, key: &Key) -> Option<u32> {
-        self.by_key[kind as usize].get(key).copied()
+        let is_it = |&id: &u32| self.lanes[id].key == *key;
+        self.by_key[kind as usize].find(self.hasher.hash_one(key), is_it).copied()
     }
 
     #[inline]
@@ -89,18 +94,17 @@ impl Lanes {
     /// The lane of `key`, which is opened if need be.
     #[inline]
     pub fn open(&mut self, kind: LaneKind, key: &Key) -> u32 {
-        let new = || {
-            let waiting = Ring::default();
-            self.lanes.push_back(Lane {
-                kind,
-                key: key.clone(),
-                waiting,
-                offered: None,
-                permits: 0,
-                queued: 0,
-            })
+        let (hash, lanes) = (self.hasher.hash_one(key), &self.lanes);
+        let (is_it, rehash) = (|&id: &u32| lanes[id].key == *key, |&id: &u32| lanes[id].hash);
+        let vacant = match self.by_key[kind as usize].entry(hash, is_it, rehash) {
+            Entry::Occupied(entry) => return *entry.get(),
+            Entry::Vacant(entry) => entry,
         };
-        *self.by_key[kind as usize].entry(key.clone()).or_insert_with(new)
+        let id = self.lanes.push_back_with(|| {
+            let (key, waiting) = (key.clone(), Ring::default());
+            Lane { kind, key, hash, waiting, offered: None, permits: 0, queued: 0 }
+        });
+        *vacant.insert(id).get()
     }
 
     /// The only way to change a lane, so that `held` follows.
@@ -117,17 +121,17 @@ impl Lanes {
         result
     }
 
-    /// Closes the lane if it has no task left, and returns its key.
+    /// Closes the lane if it has no task left. Returns its key, if dropping that may run user code.
     #[inline]
     pub fn close_if_unused(&mut self, id: u32) -> Option<Key> {
-        let Lane { kind, key, .. } =
-            self.lanes.remove_if(id, |lane| lane.permits + lane.queued == 0)?;
-        let table = &mut self.by_key[kind as usize];
-        table.remove(&key);
-        if table.is_empty() && table.capacity() > 2 * KEPT_WHEN_EMPTY {
-            table.shrink_to(KEPT_WHEN_EMPTY);
+        let lane = self.lanes.get(id).filter(|lane| lane.permits + lane.queued == 0)?;
+        let (table, has_destructor) =
+            (&mut self.by_key[lane.kind as usize], lane.key.has_destructor());
+        table.find_entry(lane.hash, |&other| other == id).ok()?.remove();
+        if table.is_empty() && table.capacity() > KEPT_WHEN_EMPTY {
+            *table = HashTable::new();
         }
-        Some(key)
+        self.lanes.remove(id).filter(|_| has_destructor).map(|lane| lane.key)
     }
 
     /// Returns the lanes that may now be clear.

@@ -211,9 +211,7 @@ impl Sorted {
     /// Takes out a task that is in no list. It keeps its permits.
     #[inline(always)]
     fn extract(&mut self, slot: u32) -> (Stamp, Job) {
-        let lanes = self.standing(slot).map(Standing::lane);
-        let Entry { stamp, job, .. } = self.entries.remove(slot).expect("the slot has a task");
-        for id in lanes.into_iter().flatten() {
+        for id in self.standing(slot).map(Standing::lane).into_iter().flatten() {
             self.lanes.edit(id, |lane| {
                 lane.queued -= 1;
                 lane.offered.take_if(|offered| *offered == slot);
@@ -221,6 +219,7 @@ impl Sorted {
             self.advance(id);
             self.ease(id);
         }
+        let Entry { stamp, job, .. } = self.entries.remove(slot).expect("the slot has a task");
         (stamp, job)
     }
 
@@ -233,10 +232,12 @@ impl Sorted {
 
     /// Takes the next ready task, if the throttle allows.
     #[inline(always)]
-    pub(super) fn take(&mut self) -> Option<(Stamp, Job)> {
+    pub(super) fn take(&mut self, next: &mut Option<Job>) -> Option<Stamp> {
         // Whoever uses the last permit must have the timer set for the next.
         self.has_notice |= self.throttle.is_active();
-        self.throttle.acquire().then(|| self.pop())?
+        let (stamp, job) = self.throttle.acquire().then(|| self.pop())??;
+        next.get_or_insert(job);
+        Some(stamp)
     }
 
     #[inline(always)]

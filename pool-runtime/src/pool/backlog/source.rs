@@ -100,9 +100,7 @@ impl<'a> Head<'a> {
             let (stamp, job) = self.reading.pop(Job::prefetch)?;
             self.sorted().insert(Stamp(stamp), job);
         }
-        let (stamp, job) = self.sorted().take()?;
-        next.get_or_insert(job);
-        Some(stamp)
+        self.sorted().take(next)
     }
 
     /// Empties the inbox into the sorted tasks.
