@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::MODELLED;
 
-/// The longest spin: about what it costs to sleep and be woken.
+/// The most CPU time that a spin takes: about what it costs to sleep and be woken.
 const BUDGET: Duration = Duration::from_micros(30);
-/// The time between yields, which let the awaited thread run if it shares this CPU.
-const YIELD_EVERY: Duration = Duration::from_micros(3);
+/// The time between yields, which leave the CPU to any thread that has something to do.
+const YIELD_EVERY: Duration = Duration::from_micros(1);
 /// After spins that fail, up to 2^this waits go straight to sleep.
 const MAX_FAILURES: u32 = 6;
 /// A yield this long gave a whole time slice to a busy thread, where a sleeper would have been
@@ -53,7 +53,7 @@ impl Pace {
     pub const fn trailing(values: usize) -> Self {
         /// About what a value takes to make, if it is quick enough for this to matter.
         const NANOS_EACH: u64 = 30;
-        const MOST: usize = 400;
+        const MOST: usize = 128;
         let behind = if values < MOST { values } else { MOST };
         Self(Duration::from_nanos(NANOS_EACH * behind.saturating_sub(2) as u64))
     }
@@ -94,7 +94,7 @@ impl Spinner {
     #[inline]
     pub fn spin_for<T>(
         &self,
-        budget: Duration,
+        mut budget: Duration,
         Pace(gap): Pace,
         mut poll: impl FnMut() -> Option<T>,
     ) -> Option<T> {
@@ -104,7 +104,7 @@ impl Spinner {
             return None;
         }
         // With one CPU, nothing changes until this thread yields.
-        let yield_every = if cpus() == 1 { Duration::ZERO } else { YIELD_EVERY };
+        let (yield_every, gap) = if cpus() == 1 { Default::default() } else { (YIELD_EVERY, gap) };
         let (mut waited, mut yield_at, mut began) = (Duration::ZERO, yield_every, None);
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < budget {
@@ -113,8 +113,10 @@ impl Spinner {
                 if !try_yield() && yield_every.is_zero() {
                     break;
                 }
+                // The time that another thread has had was not wasted.
+                budget += (elapsed() - waited).saturating_sub(YIELD_EVERY);
             }
-            while !gap.is_zero() && elapsed() < waited + gap.min(yield_every * 4) {
+            while !gap.is_zero() && elapsed() < waited + gap {
                 std::hint::spin_loop();
             }
             for _ in 0..if gap.is_zero() { POLLS_A_ROUND } else { 1 } {

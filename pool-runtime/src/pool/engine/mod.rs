@@ -60,7 +60,7 @@ use super::metrics::{Demand, EventKind, Events, Ledger, Listener, Sampler};
 use super::sizing::Sizer;
 use crate::platform::fork;
 use crate::spec::{Discipline, Spec};
-use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sync::{Clock, Guard, Lock, Moment};
 use crate::task::Reason;
 use crate::unwind::lock;
@@ -128,8 +128,6 @@ impl TimeLimit {
 
 pub(crate) struct Engine {
     state: CachePadded<Lock<State>>,
-    /// Idle workers that are polling.
-    pub spinners: CachePadded<AtomicUsize>,
     pub signals: Signals,
     /// That of the process that made it. See `platform::fork`.
     generation: u32,
@@ -162,7 +160,6 @@ impl Engine {
         let engine = Arc::new(Self {
             source: state.backlog.source(),
             state: CachePadded::new(Lock::new(state)),
-            spinners: CachePadded::new(AtomicUsize::new(0)),
             signals: Signals {
                 review: AtomicU64::new(0),
                 stopping: AtomicBool::new(false),

@@ -69,11 +69,8 @@ impl Worker {
             }
             self.steal(next)
         };
-        // The other CPUs are left to those who have something to do.
-        let may_spin = engine.spinners.fetch_add(1, Relaxed) < cpus().div_ceil(2);
-        let taken = may_spin.then(|| self.spinner.spin(self.pace(), poll)).flatten();
+        let taken = self.spinner.spin(self.pace(), poll);
         next.as_ref().inspect(|job| job.prefetch());
-        engine.spinners.fetch_sub(1, Relaxed);
         engine.source.prefetch();
         taken
     }
