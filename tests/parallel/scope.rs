@@ -179,6 +179,38 @@ fn cancel_stops_one_task() {
 }
 
 #[test]
+fn cancelling_a_task_reaches_the_tasks_of_its_scopes_though_they_have_no_handles() {
+    let (pool, gate, ran) = (fixed(1), Gate::default(), Counter::default());
+    let (inner, shared, count) = (pool.clone(), gate.clone(), ran.clone());
+    let opener = fixed(1).submit(move || {
+        inner.scope(|scope| {
+            scope.spawn(|| {
+                inner.scope(|it| drop(it.spawn(|| (meet(&shared, 2), until_cancelled()))))
+            });
+            scope.spawn(|| count.add());
+            meet(&shared, 2);
+        });
+    });
+    gate.await_arrivals(2);
+    opener.cancel();
+    assert_eq!((result(opener), ran.get(), finish(&pool).cancelled), (Ok(()), 0, 1));
+}
+
+#[test]
+fn cancelling_a_task_ends_its_wait_for_room_in_a_scope() {
+    let pool = Pool::builder("test").core(1).max(1).capacity(1);
+    let pool = pool.rejection(Rejection::Block { timeout: None }).build().unwrap();
+    let (busy, inner) = (occupy(&pool, 1), pool.clone());
+    pool.execute(|| ()).unwrap();
+    let outer = fixed(1);
+    let opener = outer.submit(move || inner.scope(|scope| scope.spawn(|| ()).join()));
+    settles_to(true, || outer.tasks().iter().any(is_waiting));
+    opener.cancel();
+    assert_fails!(result(opener).unwrap(), Cancelled);
+    busy.open();
+}
+
+#[test]
 fn a_cancelled_context_reaches_the_tasks_and_the_scope_still_waits() {
     let (pool, gate, mut has_ended) = (fixed(1), Gate::default(), false);
     let context = TaskContext::current().child();

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::task::Waker;
 
 use super::tasks::Tasks;
-use crate::pool::{Awaited, Placement, Pool, WhenFull};
+use crate::pool::{Awaited, Placement, Pool, Spawned, WhenFull};
 use crate::task::{CellRef, Handle, Once, Report, Site, TaskError};
 
 /// Spawns tasks that may borrow whatever outlives it. See [`Pool::scope`].
@@ -56,7 +56,8 @@ impl Pool {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T,
     ) -> T {
-        let scope = Scope { tasks: Tasks::new(self), lifetimes: PhantomData };
+        let (spawned, _adopted) = Spawned::new(self);
+        let scope = Scope { tasks: Tasks::new(self, spawned), lifetimes: PhantomData };
         let value = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // Unwinding from here would free what the tasks borrow.
         let unwinding = DropGuard::new((), |()| std::process::abort());
@@ -124,18 +125,34 @@ impl<'scope> Scope<'scope, '_> {
         when_full: WhenFull,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> ScopedTask<'scope, T> {
-        // SAFETY: the guard records the cell on every way out, and `Pool::scope` does not end until
+        // SAFETY: `place` records the cell on every way out, and `Pool::scope` does not end until
         // it is done. By then the closure is gone, and so is a result that has no handle. The handle
         // cannot outlive `'scope` unless it is forgotten, and then the result is never touched.
-        let (cell, handle) = unsafe { Handle::new_unchecked(Once(|_: &mut Report| task())) };
-        let entry = (Placement::new(site), cell.clone());
+        let ([cell, kept], handle) =
+            unsafe { Handle::new_unchecked(Once(|_: &mut Report| task())) };
+        let placement = self.place(site, when_full, [cell, kept], handle.cell());
+        ScopedTask { tasks: &self.tasks, placement, handle: Some(handle) }
+    }
+
+    /// Submits one reference to a cell, and records the other. One copy of this serves every closure.
+    fn place(
+        &self,
+        site: &'static Site,
+        when_full: WhenFull,
+        [cell, kept]: [CellRef; 2],
+        shared: &CellRef,
+    ) -> Placement {
+        let entry = (Placement::new(site), kept);
         let mut entry = DropGuard::new(entry, |entry| self.tasks.add(entry));
         if self.tasks.is_cancelled() {
             drop(cell.claim());
         } else {
-            entry.0.submit(self.pool(), cell, handle.cell(), when_full);
+            entry.0.submit(self.pool(), cell, when_full);
         }
-        ScopedTask { tasks: &self.tasks, placement: entry.0.clone(), handle: Some(handle) }
+        let placement = entry.0.clone();
+        drop(entry);
+        placement.adopt(self.pool(), shared, &self.tasks.spawned);
+        placement
     }
 
     pub(super) fn pool(&self) -> &Pool {
@@ -172,7 +189,7 @@ impl<T> ScopedTask<'_, T> {
     ///
     /// If the task panicked or never ran, or its context ended while it ran.
     pub fn join(mut self) -> Result<T, TaskError> {
-        self.wait();
+        self.placement.wait(self.tasks.pool, self.cell());
         let handle = self.handle.take().expect("it has a handle");
         self.tasks.note_read(handle.cell());
         self.placement.result(self.tasks.pool, handle)
@@ -192,10 +209,6 @@ impl<T> ScopedTask<'_, T> {
     #[inline]
     fn cell(&self) -> &CellRef {
         self.handle.as_ref().expect("it has a handle").cell()
-    }
-
-    pub(super) fn wait(&self) {
-        self.placement.wait(self.tasks.pool, self.cell());
     }
 
     pub(super) fn awaited(&self) -> Awaited {

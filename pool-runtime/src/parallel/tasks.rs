@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::pool::{Placement, Pool};
+use crate::pool::{Placement, Pool, Spawned};
 use crate::sync::Lock;
 use crate::task::{self, CellRef};
 use crate::unwind;
@@ -17,8 +18,7 @@ pub(super) type Entry = (Placement, CellRef);
 
 pub(super) struct Tasks<'pool> {
     pub pool: &'pool Pool,
-    /// Oldest first.
-    entries: Lock<Vec<Entry>>,
+    pub spawned: Arc<Spawned>,
     is_cancelled: AtomicBool,
     /// Those that no `join` has read, in the order in which they happened.
     panics: Lock<Vec<(CellRef, Panic)>>,
@@ -26,16 +26,15 @@ pub(super) struct Tasks<'pool> {
 }
 
 impl<'pool> Tasks<'pool> {
-    pub fn new(pool: &'pool Pool) -> Self {
-        let (entries, panics) = (Lock::new(Vec::new()), Lock::new(Vec::new()));
+    pub fn new(pool: &'pool Pool, spawned: Arc<Spawned>) -> Self {
         let (is_cancelled, has_panicked) = Default::default();
-        Self { pool, entries, is_cancelled, panics, has_panicked }
+        Self { pool, spawned, is_cancelled, panics: Lock::new(Vec::new()), has_panicked }
     }
 
     /// Records a task that has been submitted.
     #[inline]
     pub fn add(&self, entry: Entry) {
-        let mut entries = self.entries.lock();
+        let mut entries = self.spawned.entries.lock();
         // Those that have ended go when the list would grow, at a constant cost for each.
         if entries.len() == entries.capacity() {
             entries.retain(|(_, cell)| !cell.is_done());
@@ -56,7 +55,7 @@ impl<'pool> Tasks<'pool> {
     /// Cancels every task, and those that are yet to be spawned.
     pub fn cancel(&self) {
         if !self.is_cancelled.swap(true, Relaxed) {
-            let entries = self.entries.lock().clone();
+            let entries = self.spawned.entries.lock().clone();
             // Those that wait go first, so that a worker that is freed finds none of them to start.
             let (running, waiting): (Vec<_>, _) = entries.iter().partition(|it| it.1.is_claimed());
             for (placement, cell) in waiting.into_iter().chain(running) {
@@ -76,7 +75,7 @@ impl<'pool> Tasks<'pool> {
 
     /// The newest comes first: it is on top of a worker's deque, and last out of a queue.
     fn next_to_await(&self, is_worker: bool) -> Option<Entry> {
-        let mut entries = self.entries.lock();
+        let mut entries = self.spawned.entries.lock();
         while entries.pop_if(|(_, cell)| cell.is_done()).is_some() {}
         let mut recent = entries.iter().rev().take(if is_worker { LOOK_BACK } else { 0 });
         recent.find(|(_, cell)| !cell.is_claimed()).or(entries.last()).cloned()

@@ -26,7 +26,7 @@ mod api;
 mod models;
 
 pub use api::{AnyError, CompletionQueue, LiveTask, Task, TaskBuilder, TaskId, TaskState};
-pub(crate) use api::{Placement, WhenFull, wait_for_any};
+pub(crate) use api::{Placement, Spawned, wait_for_any};
 pub use backlog::{QueuedTask, WorkQueue};
 pub(crate) use engine::{Engine, Fixtures, Setup, WeakPool, on_new_engine};
 pub use engine::{
@@ -40,5 +40,6 @@ pub use metrics::{
 #[cfg_attr(not(feature = "admin"), allow(unused_imports))]
 pub(crate) use metrics::{Listener, in_seconds, notify_when_active};
 pub use submit::Options;
+pub(crate) use submit::WhenFull;
 pub(crate) use worker::is_worker;
 pub use worker::{Cancelled, Retry, cancelled, sleep};

@@ -12,6 +12,11 @@ pub(crate) trait Owner: Send + Sync {
     fn revoke(&self, site: &'static Site, cell: &CellRef, reason: Option<&Reason>) -> bool;
 }
 
+/// The tasks of a scope, which the task that opened it knows as a whole.
+pub(crate) trait Children: Send + Sync {
+    fn members(&self) -> Vec<Member>;
+}
+
 /// A reference that is counted only if it must be.
 pub(crate) enum Shared<T: ?Sized + 'static> {
     Static(&'static T),
@@ -66,7 +71,7 @@ impl Member {
     }
 
     /// Withdraws the task and returns true. If it is running, asks it to stop, and does all this
-    /// to the children whose handles it still holds.
+    /// to its children.
     pub fn cancel(&self) -> bool {
         if self.withdraw() {
             return true;
@@ -76,7 +81,7 @@ impl Member {
         // A task between two attempts may have just become withdrawable.
         self.withdraw();
         while let Some(child) = children.pop() {
-            if child.cell.has_handle() && !child.withdraw() {
+            if !child.withdraw() {
                 let (more, sleeper) = child.cell.ask_to_stop();
                 child.withdraw();
                 children.extend(more);

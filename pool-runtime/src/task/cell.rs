@@ -21,11 +21,12 @@
 
 use std::marker::PhantomData;
 use std::mem::{DropGuard, ManuallyDrop};
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::side::More;
 use super::stage::{Header, RawCell};
-use super::{Body, Member, Place, Report, TaskError, ThreadToken, blocks};
+use super::{Body, Children, Member, Place, Report, TaskError, ThreadToken, blocks};
 use crate::report;
 use crate::sync::atomic::Ordering::*;
 use crate::sync::{Clock, Moment, Scoped, per_thread};
@@ -76,7 +77,8 @@ pub(crate) fn with_running<R>(task: Option<&CellRef>, body: impl FnOnce() -> R) 
 #[inline(always)]
 pub(crate) fn new_cell<B: Body + 'static>(body: B) -> (CellRef, Handle<B::Output>) {
     // SAFETY: nothing is borrowed.
-    unsafe { Handle::new_unchecked(body) }
+    let ([cell], handle) = unsafe { Handle::new_unchecked(body) };
+    (cell, handle)
 }
 
 /// Lends `lend` a cell whose body borrows. Returns or unwinds only once that body has finished or
@@ -88,8 +90,8 @@ pub(crate) fn scoped<B: Body, R>(
 ) -> R {
     // SAFETY: on every path out of here the guard waits for `DONE`, and then `handle` empties the
     // stage. Neither is given to code that could leak it.
-    let (cell, mut handle) = unsafe { Handle::new_unchecked(body) };
-    let finish = DropGuard::new(&handle.cell, |cell| {
+    let ([cell], mut handle) = unsafe { Handle::new_unchecked(body) };
+    let finish = DropGuard::new(handle.cell(), |cell| {
         while !cell.is_done() {
             drop(cell.clone().claim());
             // A task that is to run again wakes its waiter, which claims it here.
@@ -171,12 +173,7 @@ impl CellRef {
         [Abandoned::Cancelled, Abandoned::TimedOut].into_iter().find(|&it| state & it as u32 != 0)
     }
 
-    #[inline]
-    pub fn has_handle(&self) -> bool {
-        self.has(HANDLE)
-    }
-
-    /// As `has_handle`, and if it has, whoever drops that sees what this thread has written.
+    /// Whether it has a handle. If so, whoever drops that sees what this thread has written.
     pub fn announce_to_handle(&self) -> bool {
         self.header().state.fetch_or(0, AcqRel) & HANDLE != 0
     }
@@ -219,13 +216,22 @@ impl CellRef {
         }
     }
 
-    /// Makes `cancelled()` true in the task. Returns its children, and the wakers of its sleeps.
+    /// Makes `cancelled()` true in the task. Returns the wakers of its sleeps, and its children:
+    /// the tasks of its scopes, and the others whose handles still exist.
     pub(super) fn ask_to_stop(&self) -> (Vec<Member>, Vec<Waker>) {
         self.header().state.fetch_or(CANCELLING, AcqRel);
         let take = |more: &mut More| {
-            (std::mem::take(&mut more.children), more.sleepers.drain(..).map(|it| it.1).collect())
+            (
+                std::mem::take(&mut more.children),
+                more.scopes.clone(),
+                more.sleepers.take().collect(),
+            )
         };
-        self.header().side.lock().more.as_deref_mut().map(take).unwrap_or_default()
+        let (mut children, scopes, sleepers) =
+            self.header().side.lock().more.as_deref_mut().map(take).unwrap_or_default();
+        children.retain(|child| child.cell.has(HANDLE));
+        children.extend(scopes.iter().flat_map(|scope| scope.members()));
+        (children, sleepers)
     }
 
     /// Records a child of this task, which is running on this thread.
@@ -234,13 +240,20 @@ impl CellRef {
         self.edit_more(|more| child.join(&mut more.children));
     }
 
+    /// As `adopt`, for all the tasks of a scope, until the guard is dropped.
+    pub fn adopt_scope(&self, scope: Arc<dyn Children>) -> impl Drop + use<> {
+        let address = Arc::as_ptr(&scope);
+        self.edit_more(|more| more.scopes.push(scope));
+        DropGuard::new(self.clone(), move |cell| {
+            let is_it = |other: &Arc<_>| std::ptr::addr_eq(Arc::as_ptr(other), address);
+            let _scope = cell
+                .edit_more(|more| Some(more.scopes.remove(more.scopes.iter().rposition(is_it)?)));
+        })
+    }
+
     /// Has `waker` woken when this task, which is running on this thread, is asked to stop.
     pub fn wake_when_cancelled(&self, waker: Waker) {
-        let thread = ThreadToken::current();
-        self.edit_more(|more| {
-            more.sleepers.retain(|(other, _)| *other != thread);
-            more.sleepers.push((thread, waker));
-        });
+        self.edit_more(|more| more.sleepers.register(waker));
     }
 
     #[inline]
@@ -297,20 +310,17 @@ impl CellRef {
 
     /// As `watch`, for a thread that may not be the only waiter.
     pub fn watch_with_others(&self, waker: &Waker) -> bool {
-        let (thread, waker) = (ThreadToken::current(), waker.clone());
-        self.edit_more(|more| {
-            more.watchers.retain(|(other, _)| *other != thread);
-            more.watchers.push((thread, waker));
-        });
+        let waker = waker.clone();
+        self.edit_more(|more| more.watchers.register(waker));
         self.header().state.fetch_or(WAITING, AcqRel) & (DONE | ABANDONED) != 0
     }
 
     fn wake(&self) {
         let Some(mut side) = self.has(WAITING).then(|| self.header().side.lock()) else { return };
-        let others = side.more.as_mut().map(|more| std::mem::take(&mut more.watchers));
+        let others = side.more.as_mut().map(|more| more.watchers.take());
         let first = side.waker.take();
         drop(side);
-        for waker in first.into_iter().chain(others.into_iter().flatten().map(|it| it.1)) {
+        for waker in first.into_iter().chain(others.into_iter().flatten()) {
             report::contain("a waker", || waker.wake());
         }
     }
@@ -331,6 +341,16 @@ impl CellRef {
     fn claim_with(self, flags: u32) -> Option<Claim> {
         self.update(|now| (now & CLAIMED == 0).then_some(now | flags))?;
         Some(Claim(ManuallyDrop::new(self)))
+    }
+
+    /// Gives up the reference of a handle that has not taken the result.
+    fn leave_unread(self) {
+        let is_pending = |now| now & DONE == 0 && now >= 2 * REFERENCE;
+        if self.update(|now| is_pending(now).then(|| (now & !HANDLE) - REFERENCE)).is_some() {
+            return std::mem::forget(self);
+        }
+        // SAFETY: either `HANDLE` was set when `DONE` was (rule 3), or this is the only reference.
+        unsafe { self.discard_result() }
     }
 
     /// Empties the stage, and reports a failure that was left in it.
@@ -450,20 +470,22 @@ impl Claim {
             // Only a failure and waiters are kept. A cell that kept its children could form a long chain.
             if let Some(mut more) = more {
                 more.unread.take().into_iter().for_each(|it| side.more().unread = Some(it));
-                more.watchers.drain(..).for_each(|it| side.more().watchers.push(it));
+                if !more.watchers.is_empty() {
+                    side.more().watchers = std::mem::take(&mut more.watchers);
+                }
                 drop(side);
                 more.recycle();
             }
         }
-        let finish_for_handle = |now| (now & HANDLE != 0).then_some(now | DONE);
-        let state = cell.update(finish_for_handle).unwrap_or_else(|| {
+        // The same write gives up the reference, unless that is needed to wake or to free the cell.
+        let lets_go = |now| now & WAITING == 0 && now >= 2 * REFERENCE;
+        let done = |now| (now | DONE) - if lets_go(now) { REFERENCE } else { 0 };
+        let before = cell.update(|now| (now & HANDLE != 0).then(|| done(now))).or_else(|| {
             // SAFETY: rule 3.
             unsafe { cell.discard_result() };
-            cell.header().state.fetch_or(DONE, AcqRel)
+            cell.update(|now| Some(done(now)))
         });
-        if state & WAITING != 0 {
-            cell.wake();
-        }
+        if before.is_some_and(lets_go) { std::mem::forget(cell) } else { cell.wake() }
     }
 }
 
@@ -483,7 +505,7 @@ impl Drop for Claim {
 
 /// The right to a cell's result (rule 3).
 pub(crate) struct Handle<T> {
-    cell: CellRef,
+    cell: ManuallyDrop<CellRef>,
     /// The address of a cell that was probably made a few after this, or 0; `TAKEN` once the
     /// result has been. Whoever joins a batch in order will want that cell soon.
     later: usize,
@@ -494,15 +516,18 @@ pub(crate) struct Handle<T> {
 impl<T> Handle<T> {
     const TAKEN: usize = 1;
 
-    /// As `new_cell`, for a body that may borrow.
+    /// As `new_cell`, with `N` references beside the handle, for a body that may borrow.
     ///
     /// # Safety
     ///
     /// What `B` and `T` borrow must live until the cell is done and the handle has been dropped.
     #[inline(always)]
-    pub unsafe fn new_unchecked<B: Body<Output = T>>(body: B) -> (CellRef, Self) {
-        let (cell, later) = RawCell::new(body, HANDLE + 2 * REFERENCE);
-        (CellRef(cell), Self { cell: CellRef(cell), later, output: PhantomData })
+    pub unsafe fn new_unchecked<B: Body<Output = T>, const N: usize>(
+        body: B,
+    ) -> ([CellRef; N], Self) {
+        let (raw, later) = RawCell::new(body, HANDLE + (N as u32 + 1) * REFERENCE);
+        let cell = ManuallyDrop::new(CellRef(raw));
+        (std::array::from_fn(|_| CellRef(raw)), Self { cell, later, output: PhantomData })
     }
 
     #[inline]
@@ -526,17 +551,17 @@ impl<T> Handle<T> {
             blocks::prefetch(later, PREFETCHED);
         }
         // SAFETY: rule 3, and `T` is the type that the cell was made with.
-        unsafe { self.cell.0.take() }
+        unsafe { self.cell().0.take() }
     }
 }
 
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        let let_go = || self.cell.header().state.fetch_and(!HANDLE, AcqRel);
-        if !self.is_taken() && (self.cell.is_done() || let_go() & DONE != 0) {
-            // SAFETY: rule 3: `HANDLE` was set when `DONE` was.
-            unsafe { self.cell.discard_result() }
+        // SAFETY: the reference is not used again.
+        let cell = unsafe { ManuallyDrop::take(&mut self.cell) };
+        if !self.is_taken() {
+            cell.leave_unread();
         }
     }
 }

@@ -18,7 +18,7 @@ mod stage;
 pub(crate) use blocks::{Block, cache};
 pub(crate) use body::RetryTerms;
 pub use body::{Body, Detached, Once, Outcome, Report};
-pub(crate) use cancel::{Member, Owner, Shared};
+pub(crate) use cancel::{Children, Member, Owner, Shared};
 pub(crate) use cell::{Abandoned, CellRef, Claim, Handle, new_cell, running, scoped, with_running};
 pub(crate) use context::{Ambient, Inherited, Scope, WeakScope, runtime};
 pub use context::{Propagate, Propagator, PropagatorRef, TaskContext, WithContext};

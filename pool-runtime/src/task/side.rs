@@ -1,9 +1,10 @@
 //! What a cell holds for others, under a lock of its own.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Member, ThreadToken};
+use super::{Children, Member, ThreadToken};
 
 #[derive(Default)]
 pub(super) struct Side {
@@ -17,12 +18,34 @@ pub(super) struct Side {
 pub(super) struct More {
     /// The tasks with handles that it has submitted while running. Some may have ended.
     pub children: Vec<Member>,
+    /// The scopes that it has open.
+    pub scopes: Vec<Arc<dyn Children>>,
     /// Of its body, in `sleep`.
-    pub sleepers: Vec<(ThreadToken, Waker)>,
+    pub sleepers: Wakers,
     /// Of threads that wait until it is done. A scope and a handle may both do that.
-    pub watchers: Vec<(ThreadToken, Waker)>,
+    pub watchers: Wakers,
     /// What to report if nobody reads the `Err` that it returned.
     pub unread: Option<String>,
+}
+
+/// The latest waker of each thread.
+#[derive(Default)]
+pub(super) struct Wakers(Vec<(ThreadToken, Waker)>);
+
+impl Wakers {
+    pub fn register(&mut self, waker: Waker) {
+        let thread = ThreadToken::current();
+        self.0.retain(|(other, _)| *other != thread);
+        self.0.push((thread, waker));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn take(&mut self) -> impl Iterator<Item = Waker> + use<> {
+        std::mem::take(&mut self.0).into_iter().map(|(_, waker)| waker)
+    }
 }
 
 thread_local! {
@@ -43,7 +66,7 @@ impl More {
     #[inline]
     pub fn recycle(mut self: Box<Self>) {
         const KEPT: usize = 64;
-        self.sleepers.clear();
+        self.sleepers.0.clear();
         self.unread = None;
         self.children.clear();
         let _ = SPARE.try_with(|spare| {

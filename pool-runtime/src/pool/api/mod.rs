@@ -9,6 +9,6 @@ mod task_builder;
 
 pub use control::{LiveTask, TaskId, TaskState};
 pub use group::{AnyError, CompletionQueue};
-pub(crate) use scoped::{Placement, WhenFull, wait_for_any};
+pub(crate) use scoped::{Placement, Spawned, wait_for_any};
 pub use task::Task;
 pub use task_builder::TaskBuilder;

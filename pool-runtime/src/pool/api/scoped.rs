@@ -1,20 +1,49 @@
 //! What a scope does with its tasks. It holds their cells itself, and has their pool at hand.
 
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::task;
-use crate::pool::engine::Pool;
+use crate::pool::engine::{EngineRef, Pool};
 use crate::pool::join::{self, Awaited, Sleep, Until};
-use crate::pool::submit::{Caller, Options, submit};
+use crate::pool::submit::{Caller, WhenFull, submit};
 use crate::pool::worker::{self, Help, Helped};
-use crate::sync::{Moment, Parker};
-use crate::task::{CellRef, Handle, Job, Member, Site, TaskError};
+use crate::sync::{Lock, Moment, Parker};
+use crate::task::{
+    CellRef, Children, Handle, Job, Member, Shared, Site, TaskError, running, runtime,
+};
 
-/// What becomes of a scoped task that finds its pool full.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum WhenFull {
-    Policy,
-    Wait,
+const IN_FORKED_CHILD: &str = "a scope cannot be left in a forked child";
+
+/// The tasks of a scope that may not have ended.
+pub(crate) struct Spawned {
+    /// Oldest first.
+    pub entries: Lock<Vec<(Placement, CellRef)>>,
+    home: Shared<EngineRef>,
+    /// The address of the task that opened the scope, or 0.
+    opener: usize,
+}
+
+impl Spawned {
+    /// They are children of the running task while the guard lives.
+    pub fn new(pool: &Pool) -> (Arc<Self>, Option<impl Drop + use<>>) {
+        running(|task| {
+            let (entries, opener) = (Lock::new(Vec::new()), task.map_or(0, CellRef::address));
+            let spawned = Arc::new(Self { entries, home: pool.home(), opener });
+            let guard = task.map(|task| task.adopt_scope(spawned.clone()));
+            (spawned, guard)
+        })
+    }
+}
+
+impl Children for Spawned {
+    fn members(&self) -> Vec<Member> {
+        let member = |(Placement { site, other_pool }, cell): &(_, CellRef)| {
+            let home = other_pool.as_ref().map_or_else(|| self.home.clone(), Pool::home);
+            Member { site, cell: cell.clone(), owner: home.to_owner() }
+        };
+        self.entries.lock().iter().filter(|(_, cell)| !cell.is_done()).map(member).collect()
+    }
 }
 
 /// Where a scoped task is. Each method is given the scope's pool.
@@ -36,19 +65,18 @@ impl Placement {
         self.other_pool.as_ref().unwrap_or(pool)
     }
 
-    /// Returns once the pool has room for the task, or has ended it. `shared` is the same cell.
-    pub fn submit(&mut self, pool: &Pool, cell: CellRef, shared: &CellRef, when_full: WhenFull) {
-        let options = &mut match when_full {
-            WhenFull::Policy => Options::new().scoped(),
-            WhenFull::Wait => Options::new().scoped().waiting_for_room(),
-        };
-        // Any error is in the cell.
-        let submitted = submit(pool, Job::shared(self.site, cell), Some(options), Caller::Handle);
-        self.other_pool = submitted.ok().flatten();
+    /// Any error is left in the cell.
+    pub fn submit(&mut self, pool: &Pool, cell: CellRef, when_full: WhenFull) {
+        let job = Job::shared(self.site, cell);
+        self.other_pool = submit(pool, job, None, Caller::Scope(when_full)).ok().flatten();
+    }
+
+    /// Follows `submit`. Returns once the pool has room for the task, or has ended it.
+    pub fn adopt(&self, pool: &Pool, cell: &CellRef, scope: &Spawned) {
         let pool = self.pool(pool);
-        join::enlist(shared, || self.member(pool, shared));
-        if shared.is_blocked() {
-            let _ = join::wait(pool.engine(), self.site, shared, Until::Admitted);
+        join::enlist(cell, scope.opener, || self.member(pool, cell));
+        if cell.is_blocked() {
+            let _ = join::wait(pool.engine(), self.site, cell, Until::Admitted);
         }
     }
 
@@ -61,7 +89,7 @@ impl Placement {
     pub fn wait(&self, pool: &Pool, cell: &CellRef) {
         if !cell.is_done() {
             let waited = join::wait(self.pool(pool).engine(), self.site, cell, Until::Done);
-            assert!(waited.is_ok(), "a scope cannot be left in a forked child");
+            assert!(waited.is_ok(), "{IN_FORKED_CHILD}");
         }
     }
 
@@ -98,9 +126,12 @@ pub(crate) fn wait_for_any(tasks: &[Awaited]) {
     let is_done = |it: &Awaited| {
         join::watch(&it.engine, it.site, &it.cell, Until::Done, &waker) && it.cell.is_done()
     };
-    while !tasks.iter().any(is_done) {
-        sleep.once_for_any(tasks, &parker, true, Moment::NEVER);
-    }
+    assert!(tasks.iter().all(|it| it.engine.is_ours()), "{IN_FORKED_CHILD}");
+    runtime::hand_over(|| {
+        while !tasks.iter().any(is_done) {
+            sleep.once_for_any(tasks, &parker, true, Moment::NEVER);
+        }
+    });
 }
 
 impl Pool {

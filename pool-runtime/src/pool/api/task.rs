@@ -1,6 +1,5 @@
 //! The half of a task that its submitter holds.
 
-use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,14 +9,8 @@ use std::time::Duration;
 use crate::pool::engine::{Engine, EngineRef};
 use crate::pool::join::{self, Awaited, Until};
 use crate::pool::worker::{self, Help};
-use crate::sync::{Moment, Pace, Spinner};
+use crate::sync::Moment;
 use crate::task::{Abandoned, Handle, Member, Reason, Shared, Site, TaskError};
-
-/// The longest that a poll waits for a result that is likely to come at once. Going through the
-/// executor's sleep and wake-up would take ten times as long.
-const POLL_SPIN: Duration = Duration::from_micros(1);
-/// After this many results from such spins a poll yields, so that other futures get their turn.
-const SPINS_A_TURN: u32 = 32;
 
 /// A handle to a task's result: [`join`](Self::join) it, or `.await` it on any executor.
 ///
@@ -90,8 +83,8 @@ impl<T> Task<T> {
     /// as [`TaskError::Cancelled`].
     ///
     /// Returns false if it has started. Then [`cancelled`](crate::cancelled) becomes true inside
-    /// it, the tasks that it has submitted and whose handles still exist are cancelled in turn, and
-    /// its result is whatever it returns.
+    /// it, and its result is whatever it returns. The tasks that it has submitted are cancelled in
+    /// turn, if they are in a scope that it has opened, or their handles still exist.
     pub fn cancel(&self) -> bool {
         let cell = self.handle.cell();
         !cell.is_done()
@@ -159,25 +152,9 @@ impl<T> Task<T> {
         result(&mut self.handle, self.site, &self.home)
     }
 
-    /// Waits a moment for the result, while that has been paying on this thread.
-    fn spin(&self, cx: &Context<'_>) -> Option<Poll<()>> {
-        thread_local! {
-            static SPINNER: Spinner = const { Spinner::new() };
-            static SPINS: Cell<u32> = const { Cell::new(0) };
-        }
-        let answered = || self.handle.cell().is_answered().then_some(());
-        SPINNER.with(|spinner| spinner.spin_for(POLL_SPIN, Pace::EAGER, answered))?;
-        SPINS.set((SPINS.get() + 1) % SPINS_A_TURN);
-        if SPINS.get() == 0 {
-            cx.waker().wake_by_ref();
-            return Some(Poll::Pending);
-        }
-        Some(Poll::Ready(()))
-    }
-
     fn poll_answer(&mut self, cx: &Context<'_>) -> Poll<()> {
         let is_first = !std::mem::replace(&mut self.was_polled, true);
-        if is_first && let Some(poll) = self.spin(cx) {
+        if is_first && let Some(poll) = join::first_poll(self.handle.cell(), cx) {
             return poll;
         }
         // An async body may be racing this task against a timer, so its worker steps in only when
@@ -225,6 +202,9 @@ impl<T> Future for Task<T> {
     type Output = Result<T, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.was_polled {
+            join::note_resumed(cx);
+        }
         if !self.handle.cell().is_answered() {
             if !self.home.is_ours() {
                 return Poll::Ready(Err(Reason::LEFT_IN_PARENT.error(self.site, &self.home.name)));

@@ -148,6 +148,11 @@ impl Backlog {
     }
 
     #[inline]
+    pub fn has_unsorted(&self) -> bool {
+        self.has_unsorted
+    }
+
+    #[inline]
     pub fn is_custom(&self) -> bool {
         self.is_custom
     }

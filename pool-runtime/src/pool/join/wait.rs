@@ -30,23 +30,23 @@ pub(crate) fn adopt(
     cell: &CellRef,
     may_block: bool,
 ) {
-    enlist(cell, || Member { site, cell: cell.clone(), owner: home.to_owner() });
+    enlist(cell, 0, || Member { site, cell: cell.clone(), owner: home.to_owner() });
     if may_block && cell.is_blocked() && !worker::is_async_caller() {
         // Whatever ends that wait is in the cell.
         let _ = wait(home, site, cell, Until::Admitted);
     }
 }
 
-/// As `adopt`, with no wait for room.
+/// As `adopt`, with no wait for room. The task at the address `opener` knows of it through a scope.
 #[inline]
-pub(crate) fn enlist(cell: &CellRef, member: impl Fn() -> Member + Copy) {
+pub(crate) fn enlist(cell: &CellRef, opener: usize, member: impl Fn() -> Member + Copy) {
     BATCH.with(|batch| {
         batch.update(|(last, length)| {
             (cell.address(), if last == 0 { 1 } else { length.saturating_add(1) })
         });
     });
     TaskContext::with_current(|context| context.map(|context| context.enrol(member)));
-    task::running(|parent| parent.map(|parent| parent.adopt(member())));
+    task::running(|parent| parent.filter(|it| it.address() != opener).map(|it| it.adopt(member())));
 }
 
 /// Someone who waits for an earlier task than their latest is working through a batch.

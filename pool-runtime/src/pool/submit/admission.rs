@@ -6,6 +6,8 @@ use super::{Submission, Submitted};
 use crate::pool::backlog::Limit;
 use crate::pool::engine::{Locked, State};
 use crate::pool::metrics::PoolState;
+use crate::pool::worker;
+use crate::spec::Rejection;
 use crate::sync::Moment;
 use crate::task::{Job, LaneKind, Reason};
 
@@ -20,7 +22,27 @@ enum Route {
 impl<'a> Submission<'a> {
     /// Admits a task by the full rules. `State::is_sure_to_fit` is a shortcut through them.
     #[inline(never)]
-    pub(super) fn admit(&self, state: Locked<'a>, job: Job) -> Submitted {
+    pub(super) fn admit(&self, mut state: Locked<'a>, job: Job) -> Submitted {
+        // The rules begin with a census, which sorts the inbox and stops the workers meanwhile.
+        // A stream of keyed tasks does without one, for as long as room is sure or soon comes.
+        let mut tries = 0;
+        while state.backlog.has_unsorted() && self.terms.is_plain() {
+            state.backlog.refresh();
+            state.update_bounds();
+            if state.is_sure_to_fit(&job) {
+                self.engine.enqueue(state, job);
+                return Ok(None);
+            }
+            let would_wait = matches!(state.spec().rejection, Rejection::Block { .. })
+                && state.backlog.load() >= state.spec().capacity.max(state.roster.threads())
+                && state.roster.headroom() == 0
+                && !worker::is_current(self.engine);
+            if !would_wait || !self.may_poll(&state, tries) {
+                break;
+            }
+            tries = self.poll(state, tries, || ());
+            state = self.engine.lock();
+        }
         self.admit_again(state, job, 0)
     }
 

@@ -40,7 +40,7 @@ impl Submission<'_> {
                 let job = Job::detached(&SITE, move |_: &mut Report| handle(ticket));
                 drop(submit(handler_pool(engine), job, None, Caller::Detached));
             }
-            Caller::Detached | Caller::Handle => handle(ticket),
+            Caller::Detached | Caller::Handle | Caller::Scope(_) => handle(ticket),
         });
         let Some(job) = dropped else { return Ok(None) };
         engine.emit(EventKind::Rejected, Some(site.name()), full);

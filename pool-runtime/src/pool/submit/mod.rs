@@ -28,6 +28,16 @@ pub(crate) enum Caller {
     Handle,
     /// As `Handle`, but it must not be blocked, or made to run anything.
     Future,
+    /// As `Handle`, in a scope. From one of the pool's own workers the task is a fork, on any pool
+    /// and past any limit.
+    Scope(WhenFull),
+}
+
+/// What becomes of a scoped task that finds its pool full.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WhenFull {
+    Policy,
+    Wait,
 }
 
 /// On success, the pool that has the task, if that is not the one it was given to.
@@ -44,8 +54,9 @@ pub(crate) fn submit(
     let (runtime, mut terms) = (Runtime::current(), Terms::PLAIN);
     let is_bare = options.is_none() && runtime.is_none() && !Terms::may_apply(engine);
     let is_plain = is_bare || terms.attach(engine, &mut job, options, runtime, caller);
-    if is_plain && (engine.discipline == Discipline::Stealing || terms.is_scoped) {
-        let Some(kept) = worker::fork(engine, job, terms.is_scoped) else { return Ok(None) };
+    let is_scoped = matches!(caller, Caller::Scope(_));
+    if is_plain && (engine.discipline == Discipline::Stealing || is_scoped) {
+        let Some(kept) = worker::fork(engine, job, is_scoped) else { return Ok(None) };
         job = kept;
     }
     let mut state = engine.lock();

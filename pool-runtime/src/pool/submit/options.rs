@@ -24,8 +24,6 @@ pub struct Options {
     retries: bool,
     /// When the run of a schedule falls due.
     periodic: Option<Moment>,
-    is_scoped: bool,
-    waits_for_room: bool,
 }
 
 #[allow(missing_docs)] // Only generated code calls these; `TaskBuilder` has the documentation.
@@ -78,18 +76,6 @@ impl Options {
     pub(crate) fn periodic(due: Moment) -> Self {
         Self { periodic: Some(due), ..Self::default() }
     }
-
-    /// From one of the pool's own workers, the task is a fork, on any pool and past any limit.
-    #[inline]
-    pub(crate) fn scoped(self) -> Self {
-        Self { is_scoped: true, ..self }
-    }
-
-    /// The task waits for room whatever the pool's policy.
-    #[inline]
-    pub(crate) fn waiting_for_room(self) -> Self {
-        Self { waits_for_room: true, ..self }
-    }
 }
 
 /// What matters about a task only until it has been admitted.
@@ -97,20 +83,18 @@ pub(super) struct Terms {
     /// The end of its delay, and the time when that was worked out.
     pub due: Option<(Moment, Moment)>,
     pub is_periodic: bool,
-    pub is_scoped: bool,
-    pub waits_for_room: bool,
     /// Why this pool cannot take such a task at all.
     pub refusal: Option<&'static Reason>,
 }
 
 impl Terms {
-    pub const PLAIN: Self = Self {
-        due: None,
-        is_periodic: false,
-        is_scoped: false,
-        waits_for_room: false,
-        refusal: None,
-    };
+    pub const PLAIN: Self = Self { due: None, is_periodic: false, refusal: None };
+
+    /// Whether the task may go straight to a queue.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.due.is_none() && self.refusal.is_none()
+    }
 
     /// Whether a task with no options may still need extras.
     #[inline(always)]
@@ -131,7 +115,7 @@ impl Terms {
     ) -> bool {
         let mut none = None;
         let options = options.unwrap_or_else(|| none.insert(Options::new()));
-        let Options { priority, delay, retries, is_scoped, waits_for_room, .. } = *options;
+        let Options { priority, delay, retries, .. } = *options;
         if let Some(due) = options.periodic {
             (self.due, self.is_periodic) = (Some((due, engine.clock.now())), true);
             return false;
@@ -140,7 +124,6 @@ impl Terms {
         let timeout = options.timeout.or(engine.signals.timeout.get());
         let is_timed = queue_timeout.is_some() || timeout.is_some();
         let now = if is_timed || !delay.is_zero() { engine.clock.now() } else { Moment(0) };
-        (self.is_scoped, self.waits_for_room) = (is_scoped, waits_for_room);
         let refusal = refusal(engine, options);
 
         let ambient = Ambient::capture(runtime);

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Caller, Submission, Submitted, options};
+use super::{Caller, Submission, Submitted, WhenFull, options};
 use crate::pool::backlog::Limit;
 use crate::pool::engine::{Locked, Pool, Saturation, State};
 use crate::pool::join::{self, Until};
@@ -37,7 +37,7 @@ impl<'a> Submission<'a> {
             Rejection::CallerRuns => !self.may_run_here(&state, &job),
             _ => false,
         };
-        if waits || self.terms.waits_for_room {
+        if waits || self.caller == Caller::Scope(WhenFull::Wait) {
             return self.wait_for_room(state, job, limit, tries);
         }
         let mut full = Saturation::of(&state, limit);
@@ -124,16 +124,8 @@ impl<'a> Submission<'a> {
             return Ok(None);
         }
 
-        // Room for a tiny task comes sooner than a thread could sleep and be woken.
-        let is_thread = self.caller != Caller::Future && !worker::is_async_caller();
-        if is_thread && tries < POLLS && !state.spec().fair && state.line.is_empty() {
-            let pace =
-                Pace::trailing(state.roster.threads().saturating_add(state.spec().capacity) / 2);
-            let seen = state.backlog.finished();
-            drop(state);
-            announce();
-            let has_moved = |(): &mut ()| (engine.source.finished() != seen).then_some(tries + 1);
-            let tries = spin_then(pace, &mut (), has_moved, |()| POLLS);
+        if self.may_poll(&state, tries) {
+            let tries = self.poll(state, tries, announce);
             return self.admit_again(engine.lock(), job, tries);
         }
 
@@ -151,6 +143,22 @@ impl<'a> Submission<'a> {
         let error =
             handle.filter(|_| cell.is_blocked()).and_then(|mut handle| handle.take()?.err());
         error.map_or(Ok(None), Err)
+    }
+
+    pub(super) fn may_poll(&self, state: &State, tries: u32) -> bool {
+        let is_thread = self.caller != Caller::Future && !worker::is_async_caller();
+        is_thread && tries < POLLS && !state.spec().fair && state.line.is_empty()
+    }
+
+    /// Unlocks, calls `first`, and waits a moment for a task to finish: room for a tiny task comes
+    /// sooner than a thread could sleep and be woken. Returns the new count of tries.
+    pub(super) fn poll(&self, state: Locked<'_>, tries: u32, first: impl FnOnce()) -> u32 {
+        let pace = Pace::trailing(state.roster.threads().saturating_add(state.spec().capacity) / 2);
+        let seen = state.backlog.finished();
+        drop(state);
+        first();
+        let has_moved = |(): &mut ()| (self.engine.source.finished() != seen).then_some(tries + 1);
+        spin_then(pace, &mut (), has_moved, |()| POLLS)
     }
 
     fn overflow(&self, next: &Pool, mut job: Job) -> Submitted {
