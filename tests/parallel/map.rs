@@ -70,11 +70,23 @@ fn slow_items_after_quick_ones_run_side_by_side() {
 }
 
 #[test]
+fn quick_items_go_on_behind_a_slow_one_but_no_further_than_usual() {
+    let (gate, read) = (Gate::default(), Cell::new(0));
+    let item = |n| (n == 0 || n == 200).then(|| meet(&gate, 2));
+    fixed(2).scope(|scope| {
+        let first = scope.map((0..).inspect(|&n| read.set(n)), item).next();
+        assert_eq!(first, Some(Ok(Some(()))));
+    });
+    assert!((200..=33 * 512).contains(&read.get()), "{}", read.get());
+}
+
+#[test]
 fn an_error_is_seen_at_once_and_cancels_the_rest() {
-    let (pool, late) = (fixed(2), Counter::default());
+    let (pool, early, late) = (fixed(2), Counter::default(), Counter::default());
     let item = |n: usize| match n {
-        MANY => Err(n),
-        ..MANY => Ok(()),
+        ..=MANY => (early.add(), if n == MANY { Err(n) } else { Ok(()) }).1,
+        // A batch that has lost its CPU makes way, so an earlier item may still need a worker.
+        _ if early.get() <= MANY => Ok(()),
         _ => {
             late.add();
             until_cancelled();

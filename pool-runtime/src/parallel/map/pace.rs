@@ -12,6 +12,12 @@ pub(super) const MAX_BATCH: usize = 512;
 /// Reading the clock costs as much as a small item, so it is read once for this many.
 pub(super) const ITEMS_PER_LOOK: usize = 16;
 
+/// How much of a batch these items were, by their number or their time, out of `MAX_BATCH`.
+pub(super) fn weight(items: usize, time: Duration) -> usize {
+    let by_time = time.div_duration_f64(BATCH_TIME) * MAX_BATCH as f64;
+    items.max(by_time as usize).min(MAX_BATCH)
+}
+
 /// A moving average of the time that an item takes.
 #[derive(Default)]
 pub(super) struct Pace {

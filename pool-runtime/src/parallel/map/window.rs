@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::batch::Reader;
-use super::pace::{BATCH_TIME, OVERTIME, Pace};
+use super::pace::{BATCH_TIME, MAX_BATCH, OVERTIME, Pace, weight};
 use super::run::Function;
 use crate::parallel::{Scope, ScopedTask};
 use crate::pool::wait_for_any;
@@ -32,6 +32,8 @@ pub(super) struct Window<'scope, 'env, T, R, F> {
     parts: VecDeque<Part<'scope, T, R>>,
     /// How many of the parts are `Unsent`.
     unsent: usize,
+    /// By how many items the `Done` parts fall short of full batches.
+    slack: usize,
     /// The batch whose task ended last. Its results come before any others.
     pub finished: Option<Results<T, R>>,
     pace: Pace,
@@ -40,6 +42,8 @@ pub(super) struct Window<'scope, 'env, T, R, F> {
 /// Items that were neighbours in the input.
 enum Part<'scope, T, R> {
     Sent(Sent<'scope, T, R>),
+    /// Its task has ended. The number is its share of `slack`.
+    Done(Results<T, R>, usize),
     /// Taken back from a batch.
     Unsent(VecDeque<T>),
     /// This many were in a batch that the pool did not run.
@@ -64,7 +68,7 @@ impl<'scope, T, R> Part<'scope, T, R> {
             // A look at the slots of a batch that runs well would take them from its worker's cache.
             Self::Sent(it) => it.task.is_finished() || (it.is_split && it.results.has_result()),
             Self::Unsent(_) => false,
-            Self::Failed(..) => true,
+            Self::Done(..) | Self::Failed(..) => true,
         }
     }
 }
@@ -89,19 +93,21 @@ where
 {
     pub fn new(scope: &'scope Scope<'scope, 'env>, function: Function<F>, order: Order) -> Self {
         let (function, parts, pace) = (Arc::new(function), VecDeque::new(), Pace::default());
-        Self { scope, function, order, parts, unsent: 0, finished: None, pace }
+        Self { scope, function, order, parts, unsent: 0, slack: 0, finished: None, pace }
     }
 
     pub fn len(&self) -> usize {
         self.parts.len()
     }
 
-    /// How many parts should be under way. It leaves half of the pool's queue to other tasks.
+    /// How many parts there should be. It leaves half of the pool's queue to other tasks.
     pub fn limit(&self) -> usize {
-        // In order, the others must have work for as long as the first is in a slow item.
+        // In order, the others must have work for as long as the first is in a slow item. So small
+        // batches that have ended behind it count for no more than they hold.
         let each = if self.order == Order::Input { 16 } else { 4 };
         let (workers, slots) = self.scope.pool().workers_and_slots();
-        workers.saturating_mul(each).min(workers.saturating_add(slots / 2)).max(1)
+        let batches = workers.saturating_mul(each).min(workers.saturating_add(slots / 2)).max(1);
+        batches.saturating_add(self.slack / MAX_BATCH)
     }
 
     pub fn batch_size(&self) -> usize {
@@ -154,7 +160,14 @@ where
             return sent.results.take();
         }
         match self.parts.remove(index)? {
-            Part::Sent(sent) => self.collect(index, sent),
+            Part::Sent(sent) => {
+                self.collect(index, sent);
+                None
+            }
+            Part::Done(results, slack) => {
+                self.slack -= slack;
+                self.finished.insert(results).take()
+            }
             Part::Failed(count, error) => {
                 if count > 1 {
                     self.parts.insert(index, Part::Failed(count - 1, error.clone()));
@@ -165,18 +178,34 @@ where
         }
     }
 
-    /// Deals with the end of a batch's task, and returns its first result.
-    fn collect(&mut self, index: usize, sent: Sent<T, R>) -> Option<Result<R, TaskError>> {
+    /// Puts what a batch's task has left in its place.
+    fn collect(&mut self, index: usize, sent: Sent<T, R>) {
         let Sent { mut results, task, is_split, .. } = sent;
         let has_started = results.has_started();
-        let left = results.close();
+        let (left, mut slack) = (results.close(), 0);
         match task.join() {
             Err(error) if !has_started => self.parts.insert(index, Part::Failed(left.len(), error)),
             _ if !left.is_empty() => self.put_back(index, left),
-            Ok(time) if !is_split => self.pace.record(results.len(), time),
+            Ok(time) if !is_split => {
+                self.pace.record(results.len(), time);
+                slack = MAX_BATCH - weight(results.len(), time);
+            }
             _ => {}
         }
-        self.finished.insert(results).take()
+        self.parts.insert(index, Part::Done(results, slack));
+        self.slack += slack;
+    }
+
+    /// Collects every batch that has ended, in its turn or not. Returns whether there was one.
+    fn collect_all(&mut self) -> bool {
+        let has_ended = |part: &Part<T, R>| part.sent().is_some_and(|it| it.task.is_finished());
+        let ended: Vec<_> = (0..self.len()).filter(|&it| has_ended(&self.parts[it])).collect();
+        for &index in ended.iter().rev() {
+            if let Some(Part::Sent(sent)) = self.parts.remove(index) {
+                self.collect(index, sent);
+            }
+        }
+        !ended.is_empty()
     }
 
     /// Items have turned out slower than the pace said, so they go one at a time until it knows.
@@ -186,7 +215,7 @@ where
         self.pace = Pace::default();
     }
 
-    /// Takes back every item that has not been started.
+    /// Takes back every item that has not been started, so that they are sent again in order.
     fn split(&mut self) {
         for index in (0..self.parts.len()).rev() {
             if let Part::Sent(sent) = &mut self.parts[index]
@@ -205,37 +234,37 @@ where
         self.parts.iter().filter_map(Part::sent)
     }
 
-    /// Waits until a part is ready, or there are items to resend.
+    /// Waits until a part is ready, or there may be more to send.
     pub fn wait(&mut self) {
-        if self.function.is_read_by_worker && self.sent().any(|sent| sent.task.help()) {
+        let helps = self.function.is_read_by_worker;
+        if self.collect_all() || (helps && self.sent().any(|sent| sent.task.help())) {
             return;
         }
         let (parker, mut nap) = (Parker::new(), 2 * BATCH_TIME);
-        while self.ready_part().is_none() {
-            let may_split = self.sent().any(Sent::can_split);
-            let first = self.sent().next().expect("a part that is not ready has been sent");
-            match self.order {
-                _ if may_split => {}
-                Order::Input => return first.task.wait(),
-                Order::Completion => {
-                    return wait_for_any(&Vec::from_iter(self.sent().map(|it| it.task.awaited())));
-                }
+        while nap < LONGEST_NAP && !self.sent().any(Sent::is_overdue) {
+            let mut awaited: Vec<_> = self.sent().collect();
+            let may_split = awaited.iter().any(|sent| sent.can_split());
+            if self.order == Order::Input {
+                // When a later one has ended there may be room for more. Batches are short, so one
+                // wake-up at the middle serves for all before it.
+                let [first, middle, last] =
+                    [0, awaited.len() / 2, awaited.len() - 1].map(|index| awaited[index]);
+                let are_short = first.can_split() && middle.can_split();
+                awaited = if are_short { vec![middle] } else { vec![first, middle, last] };
+                awaited.dedup_by(|one, other| std::ptr::eq(*one, *other));
             }
-            // Batches are short, so one wake-up can serve for several.
-            let middle = self.sent().nth(self.parts.len() / 2).filter(|it| it.can_split());
-            let watch = |sent: &Sent<T, R>| sent.task.watch(&parker.waker());
-            let has_ended = match self.order {
-                Order::Input => watch(middle.filter(|_| first.can_split()).unwrap_or(first)),
-                Order::Completion => self.sent().any(watch),
-            };
-            if has_ended || parker.park_briefly(Some(nap)) {
-                continue;
+            if !may_split {
+                return wait_for_any(&Vec::from_iter(awaited.iter().map(|it| it.task.awaited())));
             }
-            nap = LONGEST_NAP.min(2 * nap);
-            if nap == LONGEST_NAP || self.sent().any(Sent::is_overdue) {
-                return self.split();
+            if awaited.iter().any(|sent| sent.task.watch(&parker.waker()))
+                || parker.park_briefly(Some(nap))
+                || self.ready_part().is_some()
+            {
+                return;
             }
+            nap *= 2;
         }
+        self.split();
     }
 }
 
