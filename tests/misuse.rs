@@ -4,12 +4,12 @@
 //! `//~ tokens => part of the message`. For an error of the compiler's own it gives the code, so
 //! that a newer compiler may change its wording.
 
+mod support;
 #[cfg(pool_misuse)]
 mod ui;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -36,15 +36,7 @@ fn expected(root: &Path) -> Vec<Error> {
 }
 
 fn reported(root: &Path) -> Vec<Error> {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Some build scripts watch the variables that describe this package, and would run again.
-    for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
-        {
-            cargo.env_remove(name);
-        }
-    }
-    let output = cargo
+    let output = support::cargo()
         .args(["rustc", "--test=misuse", "--features=full", "--profile=check"])
         .args(["--message-format=json", "--", "--cfg=pool_misuse"])
         .current_dir(root)
