@@ -8,13 +8,15 @@ use super::MODELLED;
 
 /// The most CPU time that a spin takes: about what it costs to sleep and be woken.
 const BUDGET: Duration = Duration::from_micros(30);
+/// An answer from another CPU comes within this time, so no yield is risked before it.
+const FIRST_YIELD: Duration = Duration::from_micros(3);
 /// The time between yields, which leave the CPU to any thread that has something to do.
 const YIELD_EVERY: Duration = Duration::from_micros(1);
 /// After spins that fail, up to 2^this waits go straight to sleep.
 const MAX_FAILURES: u32 = 6;
 /// A yield this long gave a whole time slice to a busy thread, where a sleeper would have been
 /// woken at once. The thread then does without yields for `ABSTAIN`.
-const COSTLY_YIELD: Duration = Duration::from_micros(500);
+const COSTLY_YIELD: Duration = Duration::from_millis(1);
 const ABSTAIN: Duration = Duration::from_millis(30);
 
 /// The CPUs that this process may use.
@@ -104,8 +106,9 @@ impl Spinner {
             return None;
         }
         // With one CPU, nothing changes until this thread yields.
-        let (yield_every, gap) = if cpus() == 1 { Default::default() } else { (YIELD_EVERY, gap) };
-        let (mut waited, mut yield_at, mut began) = (Duration::ZERO, yield_every, None);
+        let (mut yield_at, yield_every, gap) =
+            if cpus() == 1 { Default::default() } else { (FIRST_YIELD, YIELD_EVERY, gap) };
+        let (mut waited, mut began) = (Duration::ZERO, None);
         let mut elapsed = || began.get_or_insert_with(Instant::now).elapsed();
         while waited < budget {
             if waited >= yield_at && budget > YIELD_EVERY {
