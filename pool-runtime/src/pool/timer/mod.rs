@@ -80,7 +80,7 @@ impl Timers {
         match self.thread {
             Thread::Absent | Thread::Missing { .. } => false,
             Thread::Awake => true,
-            Thread::Asleep { until, has_timers, .. } => has_timers && until <= time,
+            Thread::Asleep { until, .. } => until <= time,
         }
     }
 
