@@ -55,9 +55,10 @@ pub(crate) fn submit(
     let is_bare = options.is_none() && runtime.is_none() && !Terms::may_apply(engine);
     let is_plain = is_bare || terms.attach(engine, &mut job, options, runtime, caller);
     let is_scoped = matches!(caller, Caller::Scope(_));
-    if is_plain && (engine.discipline == Discipline::Stealing || is_scoped) {
-        let Some(kept) = worker::fork(engine, job, is_scoped) else { return Ok(None) };
-        job = kept;
+    let is_for_stealing = engine.discipline == Discipline::Stealing || is_scoped;
+    if is_plain && is_for_stealing && worker::may_fork(engine, &job, is_scoped) {
+        worker::fork(engine, job);
+        return Ok(None);
     }
     let mut state = engine.lock();
     state.submitted += 1;

@@ -86,28 +86,29 @@ pub(crate) fn current_engine() -> Option<Arc<Engine>> {
     with_any(|worker| Some(worker?.engine.clone()))
 }
 
-/// Keeps a task for this thread, if it is a worker of the pool and the task may bypass the backlog.
-/// Otherwise returns it.
+/// Whether this thread is a worker of the pool, and may keep the task instead of the backlog.
 #[inline(always)]
-pub(crate) fn fork(engine: &Arc<Engine>, job: Job, is_unlimited: bool) -> Option<Job> {
-    Scoped::get(&CURRENT, |worker| {
-        let has_room = |worker: &&Worker| is_unlimited || worker.owner.deque.len() < MOST_FORKS;
-        let worker = worker.filter(|it| Arc::ptr_eq(&it.engine, engine)).filter(has_room);
-        let (Some(worker), true) =
-            (worker, engine.signals.may_fork.load(Relaxed) && !job.has_lane())
-        else {
-            return Some(job);
-        };
-        let start_by = job.start_by();
-        job.set_place(Place::Forked);
-        worker.owner.push(job);
-        let expires_first =
-            start_by != Moment::NEVER && start_by.0 < engine.signals.next_expiry.load(Relaxed);
-        if engine.stealing.wants_thief() || expires_first {
-            engine.call_thief(start_by);
-        }
-        None
-    })
+pub(crate) fn may_fork(engine: &Arc<Engine>, job: &Job, is_unlimited: bool) -> bool {
+    with(engine, |worker| is_unlimited || worker.owner.deque.len() < MOST_FORKS) == Some(true)
+        && engine.signals.may_fork.load(Relaxed)
+        && !job.has_lane()
+}
+
+/// Keeps a task for this thread, which `may_fork`.
+#[inline(always)]
+pub(crate) fn fork(engine: &Arc<Engine>, job: Job) {
+    let start_by = job.start_by();
+    job.set_place(Place::Forked);
+    Scoped::get(
+        &CURRENT,
+        #[inline(always)]
+        |worker| worker.expect("only a worker forks").owner.push(job),
+    );
+    let expires_first =
+        start_by != Moment::NEVER && start_by.0 < engine.signals.next_expiry.load(Relaxed);
+    if engine.stealing.wants_thief() || expires_first {
+        engine.call_thief(start_by);
+    }
 }
 
 /// The whole life of a worker.
