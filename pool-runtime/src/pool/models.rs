@@ -607,6 +607,23 @@ fn a_fork_goes_to_its_joiner_or_to_a_thief() {
 }
 
 #[test]
+fn cancelling_reaches_a_fork_wherever_it_has_got_to() {
+    model(1, || {
+        let (rig, latch) = (stealing(), Arc::new(crate::queue::LinkedQueue::new(1)));
+        let (pool, signal) = (rig.pool.clone(), latch.clone());
+        let parent = rig.pool.submit(move || {
+            let child = pool.submit(|| crate::sleep(Duration::MAX));
+            signal.put(()).unwrap();
+            child.join()
+        });
+        latch.take();
+        parent.cancel();
+        assert!(matches!(parent.join(), Ok(Ok(Err(_)) | Err(TaskError::Cancelled(_)))));
+        rig.finish();
+    });
+}
+
+#[test]
 fn a_fork_wakes_a_thief_that_is_on_its_way_to_sleep() {
     model(1, || {
         let (rig, latch) = (stealing(), Arc::new(crate::queue::LinkedQueue::new(1)));
