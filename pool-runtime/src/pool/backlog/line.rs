@@ -45,6 +45,7 @@ pub(crate) struct Waiter {
     is_orphan: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Line {
     /// By turn.
     waiters: BTreeMap<u64, Waiter>,
@@ -63,18 +64,7 @@ pub(crate) struct Line {
 
 impl Line {
     pub fn new() -> Self {
-        let (waiters, by_limit, by_cell, progress) = Default::default();
-        Self {
-            waiters,
-            by_limit,
-            by_cell,
-            turns: 0,
-            orphans: 0,
-            overdraft: OVERDRAFT,
-            allowance: 0,
-            patience: PATIENCE,
-            progress,
-        }
+        Self { overdraft: OVERDRAFT, patience: PATIENCE, ..Self::default() }
     }
 
     #[inline]

@@ -84,7 +84,7 @@ impl Backlog {
             has_lanes: false,
             inbox: Fifo::with_state(Sorted::new(spec, custom, clock)),
             next_permit: Moment::NEVER,
-            progress: Arc::new(CachePadded::new(Progress::new())),
+            progress: Arc::default(),
             clock: clock.clone(),
         };
         backlog.adopt(spec, false);

@@ -12,16 +12,13 @@ use crate::task::{Extras, Job, LaneKind};
 
 /// The counts that workers publish. They are written under the lock of the workers' end, which
 /// saves each a read-modify-write.
+#[derive(Default)]
 pub(super) struct Progress {
     finished: AtomicU64,
     held: AtomicUsize,
 }
 
 impl Progress {
-    pub fn new() -> Self {
-        Self { finished: AtomicU64::new(0), held: AtomicUsize::new(0) }
-    }
-
     /// A finish lowers `held` before it raises `finished`. Read in the other order, the two never
     /// understate what is runnable.
     #[inline]

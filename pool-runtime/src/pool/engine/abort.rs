@@ -179,7 +179,11 @@ impl Engine {
         })
     }
 
-    pub(super) fn end_expelled(self: &Arc<Self>, Expelled { waiter, ending }: Expelled) {
+    pub(super) fn end_all_expelled(self: &Arc<Self>, expelled: Vec<Expelled>) {
+        expelled.into_iter().for_each(|it| self.end_expelled(it));
+    }
+
+    fn end_expelled(self: &Arc<Self>, Expelled { waiter, ending }: Expelled) {
         if let Some((claim, job, why, full)) = ending {
             let error = match why {
                 Why::Full(cause) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::abort::Why;
+use super::abort::{Expelled, Why};
 use super::settle::wake_all;
 use super::{Engine, Locked, State, Ticket};
 use crate::platform::OsThread;
@@ -39,7 +39,7 @@ impl Engine {
         let mut state = self.lock();
         let let_through: Vec<_> = std::iter::from_fn(|| self.expel(&mut state, None)).collect();
         self.close(state, PoolState::Shutdown, Moment::NEVER);
-        let_through.into_iter().for_each(|it| self.end_expelled(it));
+        self.end_all_expelled(let_through);
     }
 
     /// Shuts down a pool that has had no task.
@@ -75,26 +75,21 @@ impl Engine {
         let (periodic, late) = state.timers.delayed.remove_after(horizon + Duration::from_nanos(1));
         let late: Vec<_> = late.into_iter().map(|job| state.released(job)).collect();
         self.settle(state);
-        blocked();
+        self.end_all_expelled(blocked);
         self.abort_all(periodic, &Reason::SERIES_ENDED);
         self.abort_all(late, &Reason::TOO_LATE);
     }
 
-    /// Returns what refuses the blocked submitters, to be called once the pool is unlocked.
-    fn enter_phase<'a>(
-        self: &'a Arc<Self>,
-        state: &mut State,
-        phase: PoolState,
-    ) -> impl FnOnce() + use<'a> {
+    /// Returns the tasks that were waiting for room, if they are now refused.
+    fn enter_phase(&self, state: &mut State, phase: PoolState) -> Vec<Expelled> {
         state.phase = state.phase.max(phase);
         state.is_paused = false;
         self.adopt(state);
-        let mut blocked = Vec::new();
-        if state.phase != PoolState::Running {
-            self.refusal();
-            blocked.extend(std::iter::from_fn(|| self.expel(state, Some(Why::Closed))));
+        if state.phase == PoolState::Running {
+            return Vec::new();
         }
-        move || blocked.into_iter().for_each(|it| self.end_expelled(it))
+        self.refusal();
+        std::iter::from_fn(|| self.expel(state, Some(Why::Closed))).collect()
     }
 
     pub fn shutdown_now(self: &Arc<Self>) -> Vec<Ticket> {
@@ -115,7 +110,7 @@ impl Engine {
         let (periodic, delayed) = state.timers.delayed.remove_after(Moment(0));
         jobs.extend(delayed.into_iter().map(|job| state.released(job)));
         self.settle(state);
-        blocked();
+        self.end_all_expelled(blocked);
         jobs.retain(|job| !job.is_inert());
         jobs.iter().filter_map(Job::cell).for_each(|cell| cell.hand_back());
         self.wake_sleeping_tasks(None);
@@ -156,12 +151,10 @@ impl Engine {
     }
 
     /// Carries on without a worker that is ending the process from inside a task, and so will never
-    /// come back. Returns false if `thread` is not one of the pool's workers.
-    pub fn write_off(self: &Arc<Self>, thread: OsThread) -> bool {
+    /// come back. Returns its token, or `None` if `thread` is not one of the pool's workers.
+    pub fn write_off(self: &Arc<Self>, thread: OsThread) -> Option<ThreadToken> {
         let mut state = self.lock();
-        let Some(worker) = state.roster.workers().find(|it| it.thread == thread).cloned() else {
-            return false;
-        };
+        let worker = state.roster.workers().find(|it| it.thread == thread)?.clone();
         self.strike_off(&mut state, &worker);
         state.roster.write_off(worker.thread_id);
         let standing =
@@ -171,7 +164,7 @@ impl Engine {
             state.backlog.head().finish(Some(&mut permits));
         }
         self.settle(state);
-        true
+        Some(worker.token)
     }
 
     /// Called once, by whoever moved the pool to `Tidying`.

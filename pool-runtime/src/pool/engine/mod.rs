@@ -219,9 +219,9 @@ impl Engine {
         roster.adopt(&setup.spec);
         self.adopt(&mut state);
         let is_new_policy = old.spec.rejection != state.spec().rejection;
-        let turned_away = is_new_policy.then(|| self.reconsider_line(&mut state));
+        let turned_away = if is_new_policy { self.reconsider_line(&mut state) } else { Vec::new() };
         self.review(state);
-        turned_away.into_iter().flatten().for_each(|it| self.end_expelled(it));
+        self.end_all_expelled(turned_away);
     }
 
     /// Brings what derives from the settings, a pause or a stop in line with them.

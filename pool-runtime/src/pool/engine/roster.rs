@@ -143,14 +143,13 @@ impl Roster {
         self.sleepers.push(parker.clone());
     }
 
-    /// Counts a worker as awake. Returns true if it had been summoned; it must then call `arrive`.
+    /// Counts a worker as awake. Returns whether it had been summoned.
     pub fn wake_up(&mut self, parker: &Arc<Parker>) -> bool {
         let index = self.sleepers.iter().rposition(|sleeper| Arc::ptr_eq(sleeper, parker));
-        index.map(|index| self.sleepers.remove(index)).is_none()
-    }
-
-    /// A worker that was summoned is about to look for a task.
-    pub fn arrive(&mut self) {
-        self.waking -= 1;
+        match index {
+            Some(index) => drop(self.sleepers.remove(index)),
+            None => self.waking -= 1,
+        }
+        index.is_none()
     }
 }

@@ -210,8 +210,8 @@ impl State {
     }
 
     pub fn remove_oldest_delayed(&mut self) -> Option<Job> {
-        let job = self.timers.delayed.remove_oldest()?;
-        Some(self.released(job))
+        let (slot, ..) = self.timers.delayed.iter().next()?;
+        self.remove_delayed(slot)
     }
 
     /// A delayed task that is between two attempts has its key's permit.

@@ -129,7 +129,7 @@ impl Engine {
             let engine = self.clone();
             errands::run(move || {
                 alarms.iter().for_each(|(site, cell)| engine.expire(site, cell));
-                blocked.into_iter().for_each(|it| engine.end_expelled(it));
+                engine.end_all_expelled(blocked);
                 for job in expired {
                     let reason = job.extras.as_ref().map_or(Reason::EXPIRED, |it| it.expiry());
                     engine.abort_all([job], &reason);

@@ -109,24 +109,14 @@ struct Knot {
     has_deadline: bool,
 }
 
-/// Registers this thread's wait, and calls `park` unless it would never end.
-pub(super) fn wait(
-    awaited: &[Awaited],
-    until: Until,
-    parker: &Arc<Parker>,
-    may_fail: bool,
-    park: impl FnOnce(),
-) -> Finding {
-    register(awaited, None, until, parker, may_fail, park)
-}
-
 /// Parks a thread that waits for a stolen half. It can be told nothing, but others may be stuck
 /// with it.
 pub(super) fn wait_for_half(half: &Arc<Theft<Forks>>, parker: &Arc<Parker>) {
-    register(&[], Some(half.clone()), Until::Done, parker, false, || parker.park());
+    wait(&[], Some(half.clone()), Until::Done, parker, false, || parker.park());
 }
 
-fn register(
+/// Registers this thread's wait, and calls `park` unless it would never end.
+pub(super) fn wait(
     awaited: &[Awaited],
     half: Option<Arc<Theft<Forks>>>,
     until: Until,
@@ -188,8 +178,7 @@ fn register(
 /// As [`Engine::write_off`]. The worker then counts as stuck, so that a task that waits for it is
 /// told so and does not hold up the exit.
 pub(crate) fn write_off(engine: &Arc<Engine>, thread: OsThread) -> bool {
-    let token = engine.lock().roster.workers().find(|it| it.thread == thread).map(|it| it.token);
-    let Some(token) = token.filter(|_| engine.write_off(thread)) else { return false };
+    let Some(token) = engine.write_off(thread) else { return false };
     let for_ever = Wait {
         employer: None,
         permits: Vec::new(),

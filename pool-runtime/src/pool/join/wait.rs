@@ -212,7 +212,7 @@ impl Sleep {
             park();
             return Ok(());
         }
-        match deadlock::wait(awaited, self.until, parker, checks.may_fail, park) {
+        match deadlock::wait(awaited, None, self.until, parker, checks.may_fail, park) {
             Finding::Nothing => {}
             Finding::MustHelp => {
                 awaited

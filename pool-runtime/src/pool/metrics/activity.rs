@@ -56,6 +56,7 @@ pub(crate) struct Activity {
     sighting: Mutex<Sighting>,
 }
 
+#[derive(Default)]
 struct TimeSheet {
     started: Moment,
     idle: Duration,
@@ -73,13 +74,7 @@ struct Sighting {
 
 impl Activity {
     pub fn new(name: String) -> Self {
-        let started = Clock::System.now();
-        let time = TimeSheet {
-            started,
-            idle: Duration::ZERO,
-            idle_since: None,
-            last_read: Usage::default(),
-        };
+        let time = TimeSheet { started: Clock::System.now(), ..TimeSheet::default() };
         Self {
             task: Counter::default(),
             lanes: Counter::default(),

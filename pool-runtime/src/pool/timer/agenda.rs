@@ -132,12 +132,6 @@ impl Agenda {
         })
     }
 
-    /// Takes out the earliest arrival that is not a run of a schedule.
-    pub fn remove_oldest(&mut self) -> Option<Job> {
-        let (slot, ..) = self.iter().next()?;
-        self.remove(slot)
-    }
-
     /// Takes out every run of a schedule, and apart from them every task due at or after
     /// `horizon`, soonest first.
     pub fn remove_after(&mut self, horizon: Moment) -> (Vec<Job>, Vec<Job>) {

@@ -170,7 +170,6 @@ impl Worker {
             state.roster.has_stand_by &= !stands_by;
             let was_last = state.roster.awake() == 0;
             if state.roster.wake_up(&self.parker) {
-                state.roster.arrive();
                 note_activity();
                 may_trim = true;
             } else if (trims && was_last) || stands_in_until.is_some() {

@@ -231,16 +231,12 @@ impl Worker {
         let (engine, tally) = (&self.engine, self.tallies.of(&self.engine.ledger, job.site));
         let stack = self.setup.spec.threads.stack_size.unwrap_or(DEFAULT_STACK);
         let permits = job.extras.as_ref().map_or([None; 2], |it| it.permits());
-        let count = permits
-            .iter()
-            .flatten()
-            .map(|&lane| self.nested_permits.borrow_mut().push(lane))
-            .count();
+        let outer = self.nested_permits.borrow().len();
+        self.nested_permits.borrow_mut().extend(permits.into_iter().flatten());
         let mut ended = run(engine, job, |call| {
             self.observe(&tally, None, call, |call| call.make_nested(stack))
         });
-        if count > 0 && engine.is_ours() {
-            let outer = self.nested_permits.borrow().len() - count;
+        if permits != [None; 2] && engine.is_ours() {
             self.nested_permits.borrow_mut().truncate(outer);
             let state = engine.lock();
             state.backlog.head().release_lanes(ended.extras(), &LaneKind::ALL);
