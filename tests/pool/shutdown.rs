@@ -129,6 +129,7 @@ fn no_thread_outlives_await_termination() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "no thread can start while another drops its thread-locals")]
 fn await_termination_waits_for_a_thread_local_destructor() {
     let (pool, in_destructor) = (narrow(1).build().unwrap(), Gate::default());
     let slow_to_drop = OnDrop(Some(in_destructor.task()));

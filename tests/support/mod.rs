@@ -41,9 +41,9 @@ fn await_asleep(name: &str) {
         let stat = thread.and_then(|it| std::fs::read_to_string(it.path().join("stat")));
         stat.is_ok_and(|stat| stat.contains(&format!("({name}) S")))
     };
-    settles_to(true, || {
-        std::fs::read_dir("/proc/self/task").map_or(true, |mut it| it.any(is_asleep))
-    });
+    if cfg!(target_os = "linux") {
+        settles_to(true, || std::fs::read_dir("/proc/self/task").unwrap().any(is_asleep));
+    }
 }
 
 /// Runs `body` on a new thread, and returns once it is blocked.
