@@ -14,6 +14,8 @@ use crate::report;
 use crate::sync::{Clock, Moment, errands};
 use crate::unwind::lock;
 
+const FREQUENT: [EventKind; 4] =
+    [EventKind::Saturated, EventKind::Rejected, EventKind::Stuck, EventKind::Failed];
 /// Each pool emits one event of a frequent kind in this time.
 const INTERVAL: Duration = Duration::from_secs(1);
 /// The most events of one kind that a pool remembers, so that a flood does not push out the rest.
@@ -34,10 +36,10 @@ pub enum EventKind {
     Rejected,
     /// A task has run for longer than `stuck_after`, and is still running.
     Stuck,
-    /// A task panicked, or returned an `Err`.
-    Failed,
     /// `growth: auto` changed the number of threads allowed.
     Resized,
+    /// A task panicked, or returned an `Err`.
+    Failed,
     /// A reload or a live change altered a setting.
     Changed,
     /// A reload was refused. Every pool of the registry emits it.
@@ -96,7 +98,8 @@ impl Display for Event {
 pub(crate) struct Events {
     pool: Arc<str>,
     clock: Clock,
-    limits: [Limit; EventKind::Resized as usize],
+    /// One for each of `FREQUENT`.
+    limits: [Limit; FREQUENT.len()],
     recent: Mutex<VecDeque<Event>>,
     mailbox: Arc<Mutex<Mailbox>>,
 }
@@ -158,7 +161,7 @@ impl Events {
     ) {
         let now = self.clock.roughly_now();
         for &kind in kinds {
-            let limit = self.limits.get(kind as usize);
+            let limit = FREQUENT.iter().position(|&it| it == kind).map(|index| &self.limits[index]);
             if let Some(suppressed) = limit.map_or(Some(0), |limit| limit.pass(now)) {
                 let (at, pool) = (SystemTime::now(), self.pool.to_string());
                 self.publish(Event {
